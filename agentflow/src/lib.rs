@@ -1,0 +1,1 @@
+//! Typed workflows of coding agents.
