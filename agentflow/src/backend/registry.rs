@@ -1,0 +1,39 @@
+//! Adapters by name.
+
+use std::{collections::BTreeMap, sync::Arc};
+
+use super::Adapter;
+use crate::{BackendName, Problem};
+
+/// The adapters that an orchestrator can run. The default holds the four built-in ones.
+#[derive(Clone, Default)]
+pub struct AdapterRegistry {
+    adapters: BTreeMap<BackendName, Arc<dyn Adapter>>,
+}
+
+impl AdapterRegistry {
+    /// Adds an adapter under a name that is not taken.
+    pub fn register(&mut self, name: &str, adapter: impl Adapter) -> Result<(), Problem> {
+        let name = BackendName::new(name).map_err(|error| Problem::new("agent", error))?;
+        if self.adapters.contains_key(&name) {
+            return Err(Problem::new(
+                "agent",
+                format_args!("an adapter named `{name}` is already registered"),
+            ));
+        }
+        self.adapters.insert(name, Arc::new(adapter));
+        Ok(())
+    }
+
+    /// The adapter with this name.
+    pub fn get(&self, name: &BackendName) -> Result<&Arc<dyn Adapter>, Problem> {
+        self.adapters.get(name).ok_or_else(|| {
+            Problem::new(
+                "agent",
+                format_args!(
+                    "no adapter is named `{name}`; add it with `AdapterRegistry::register`"
+                ),
+            )
+        })
+    }
+}

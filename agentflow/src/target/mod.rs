@@ -1,0 +1,94 @@
+//! Where a node's process runs.
+
+mod docker;
+mod invocation;
+mod kubernetes;
+mod local;
+mod runner;
+
+pub use docker::Docker;
+pub use invocation::{Invocation, Layout, SecretUse};
+pub use kubernetes::Kubernetes;
+pub use local::Local;
+pub use runner::{
+    Exit, Output, Provisioned, RunContext, Runner, Sandbox, SandboxSpec, SharedDirectory,
+};
+use serde::{Deserialize, Serialize};
+
+use crate::{Problem, profile::SecretRef};
+
+/// Where a node's process runs.
+#[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Target {
+    /// In a Docker container.
+    Docker(Docker),
+    /// In a Kubernetes Pod.
+    Kubernetes(Kubernetes),
+    /// On this host, with no container.
+    Local(Local),
+}
+
+/// A [`Target`] without its settings.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum TargetKind {
+    /// See [`Docker`].
+    Docker,
+    /// See [`Kubernetes`].
+    Kubernetes,
+    /// See [`Local`].
+    Local,
+}
+
+impl TargetKind {
+    /// Whether the process runs in a container.
+    pub fn is_container(self) -> bool {
+        self != Self::Local
+    }
+}
+
+impl Target {
+    /// Which kind of target this is.
+    pub fn kind(&self) -> TargetKind {
+        match self {
+            Self::Docker(_) => TargetKind::Docker,
+            Self::Kubernetes(_) => TargetKind::Kubernetes,
+            Self::Local(_) => TargetKind::Local,
+        }
+    }
+
+    /// What is wrong with the settings for a node that needs these secrets. Reads no secret and
+    /// talks to no engine.
+    pub(crate) fn check(&self, _secrets: &[&SecretRef]) -> Vec<Problem> {
+        Vec::new()
+    }
+}
+
+macro_rules! into_target {
+    ($($kind:ident),*) => {$(
+        impl From<$kind> for Target {
+            fn from(target: $kind) -> Self {
+                Self::$kind(target)
+            }
+        }
+    )*};
+}
+into_target!(Docker, Kubernetes, Local);
+
+impl<T: Clone + Into<Target>> From<&T> for Target {
+    fn from(target: &T) -> Self {
+        target.clone().into()
+    }
+}
+
+/// The built-in runner for a kind of target. It connects to nothing until it is used.
+pub(crate) fn runner(
+    kind: TargetKind,
+    _run: &RunContext,
+) -> Result<std::sync::Arc<dyn Runner>, Problem> {
+    Err(Problem::new(
+        "target",
+        format_args!("this build has no runner for {kind:?}"),
+    ))
+}
