@@ -1,5 +1,6 @@
 # shellcheck shell=bash
 # What every script here starts from.
+# shellcheck disable=SC2034 # not every script uses every variable
 
 set -euo pipefail
 shopt -s inherit_errexit 2>/dev/null || true # macOS's bash 3.2 lacks it

@@ -23,7 +23,8 @@ engine_spawn() {
   local dir=$1
   shift
   echo '{}' >"$dir/daemon.json"
-  rm -f "$dir/docker.pid"
+  # A killed engine leaves these, and the next would take the pids for live processes.
+  rm -f "$dir/docker.pid" "$dir/run/containerd/containerd.pid"
   daemon_spawn "$dir" unshare --mount --propagation slave "$@" \
     --config-file "$dir/daemon.json" --host "unix://$dir/docker.sock" --pidfile "$dir/docker.pid" \
     --data-root "$dir/data" --exec-root "$dir/run" --shutdown-timeout 1
