@@ -3,15 +3,21 @@
 pub mod actor;
 pub mod backend;
 mod digest;
+pub mod graph;
 mod name;
 mod problem;
 pub mod profile;
 pub mod target;
 pub mod trace;
+pub mod workspace;
 
-pub use actor::{ArtifactContract, InstructionBundle, Instructions};
+pub use actor::{ActorNode, ArtifactContract, InstructionBundle, Instructions};
 pub use digest::Digest;
+pub use graph::{Command, CommandOutput, Graph, GraphError, GraphSpec, NodeBuilder, NodeSpec};
 pub use name::{ArtifactPath, BackendName, EnvName, NameError, NodeId, RelativePath, RunName};
 pub use problem::{Problem, Problems};
 pub use profile::AgentProfile;
 pub use trace::NodeFailure;
+
+/// Any error from an application's own code.
+pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

@@ -76,3 +76,9 @@ impl<'de> serde::Deserialize<'de> for AgentProfile {
         })
     }
 }
+
+impl<B> PartialEq for AgentProfile<B> {
+    fn eq(&self, other: &Self) -> bool {
+        self.digest == other.digest
+    }
+}

@@ -8,6 +8,8 @@ use serde::{Deserialize, Serialize};
 /// The exit code recorded for an error or a panic on the host: `EX_SOFTWARE` in `sysexits.h`.
 pub const EXCEPTION_EXIT_CODE: i32 = 70;
 
+const PANICKED: &str = "panicked: ";
+
 /// Why a node failed. A `fallible` node hands this to its dependents as a value.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize, JsonSchema, thiserror::Error)]
 #[error("{class}: {message}")]
@@ -136,7 +138,11 @@ impl NodeFailure {
         let text = text
             .or(payload.downcast_ref::<&str>().copied())
             .unwrap_or("no message");
-        Self::new(FailureClass::Exception, format_args!("panicked: {text}")).at(stage)
+        Self::new(FailureClass::Exception, format_args!("{PANICKED}{text}")).at(stage)
+    }
+
+    pub(crate) fn is_panic(&self) -> bool {
+        self.class == FailureClass::Exception && self.message.starts_with(PANICKED)
     }
 }
 
