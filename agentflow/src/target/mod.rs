@@ -6,7 +6,7 @@ mod kubernetes;
 mod local;
 mod runner;
 
-pub use docker::Docker;
+pub use docker::{Docker, Mount, Network};
 pub use invocation::{Invocation, Layout, SecretUse};
 pub use kubernetes::Kubernetes;
 pub use local::Local;
@@ -60,10 +60,25 @@ impl Target {
 
     /// What is wrong with the settings for a node that needs these secrets. Reads no secret and
     /// talks to no engine.
-    pub(crate) fn check(&self, _secrets: &[&SecretRef]) -> Vec<Problem> {
-        Vec::new()
+    pub(crate) fn check(&self, secrets: &[&SecretRef]) -> Vec<Problem> {
+        match self {
+            Self::Docker(docker) => docker.check(secrets),
+            Self::Kubernetes(_) => Vec::new(),
+            Self::Local(local) => local.check(secrets),
+        }
     }
 }
+
+/// Implemented by nothing, so that asking a container for the host's login does not compile. The
+/// lifetime makes the compiler check the bound at the call and not at the method's definition.
+#[doc(hidden)]
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't inherit credentials: a container never gets the host's login",
+    label = "only `Local` has this option",
+    note = "put the key in a file, supply it with the target's `.secret(…)`, and name its path \
+            in the profile's `secret_env`"
+)]
+pub trait HasHostLogin<'a> {}
 
 macro_rules! into_target {
     ($($kind:ident),*) => {$(

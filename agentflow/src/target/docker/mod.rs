@@ -1,5 +1,6 @@
 //! The Docker target.
 
-/// The Docker target.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Docker {}
+mod check;
+mod settings;
+
+pub use settings::{Docker, Mount, Network};
