@@ -39,6 +39,19 @@ impl fmt::Display for Problem {
     }
 }
 
+/// Suggests the known name that `given` is probably a misspelling of.
+pub(crate) fn did_you_mean(
+    given: &str,
+    known: impl IntoIterator<Item: AsRef<str>>,
+) -> Option<String> {
+    let given = given.to_lowercase();
+    let scored = known
+        .into_iter()
+        .map(|name| (strsim::jaro_winkler(&given, name.as_ref()), name));
+    let (score, name) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (score > 0.8).then(|| format!("did you mean `{}`?", name.as_ref()))
+}
+
 /// Everything that one check found wrong.
 #[derive(Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Problems(Vec<Problem>);

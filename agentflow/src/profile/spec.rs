@@ -1,10 +1,13 @@
 //! A profile's settings, as plain data.
 
-use std::{collections::BTreeMap, path::PathBuf};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    path::PathBuf,
+};
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BackendName, EnvName, RelativePath};
+use crate::{BackendName, EnvName, RelativePath, trace::Usage};
 
 /// The settings of an [`AgentProfile`](super::AgentProfile), with the contents of its skills and
 /// extensions, so that preparing an invocation reads no file.
@@ -37,6 +40,37 @@ pub struct ProfileSpec {
     pub extensions: Vec<Extension>,
     /// More arguments for the agent's command line.
     pub extra_args: Vec<String>,
+}
+
+impl ProfileSpec {
+    /// Every distinct secret file that the profile or one of its MCP servers names, in order.
+    pub fn secret_files(&self) -> Vec<&SecretRef> {
+        let files = BTreeSet::from_iter(self.secrets().map(|(_, file)| file));
+        files.into_iter().collect()
+    }
+
+    /// The file that supplies a variable. A profile never gives one variable two files.
+    pub fn secret(&self, variable: &EnvName) -> Option<&SecretRef> {
+        self.secrets()
+            .find_map(|(name, file)| (name == variable).then_some(file))
+    }
+
+    fn secrets(&self) -> impl Iterator<Item = (&EnvName, &SecretRef)> {
+        let of_servers = self.mcps.iter().flat_map(|server| &server.secret_env);
+        self.secret_env.iter().chain(of_servers)
+    }
+
+    /// What the profile's digest covers.
+    pub(super) fn without_host_paths(&self) -> Self {
+        let mut spec = self.clone();
+        for skill in &mut spec.skills {
+            skill.source.clear();
+        }
+        for extension in &mut spec.extensions {
+            extension.source.clear();
+        }
+        spec
+    }
 }
 
 /// What an agent's tools may do to the workspace.
@@ -158,6 +192,17 @@ pub struct Prices {
     pub output: f64,
 }
 
+impl Prices {
+    /// What these tokens cost, in US dollars.
+    pub fn cost(&self, usage: &Usage) -> f64 {
+        let cached = usage.cached_input_tokens.min(usage.input_tokens);
+        let per_million = (usage.input_tokens - cached) as f64 * self.input
+            + cached as f64 * self.cached_input.unwrap_or(self.input)
+            + usage.output_tokens as f64 * self.output;
+        per_million / 1e6
+    }
+}
+
 /// An MCP server that the agent must connect to.
 #[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
 #[non_exhaustive]
@@ -203,7 +248,8 @@ pub enum McpTransport {
 /// The content of a file that is copied to where the agent runs.
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FileContent {
-    /// Its bytes.
+    /// Its bytes. They are serialized as a string if they are UTF-8.
+    #[serde(with = "text_or_bytes")]
     pub bytes: Vec<u8>,
     /// Whether it may be executed.
     pub executable: bool,
@@ -215,6 +261,30 @@ impl<T: Into<Vec<u8>>> From<T> for FileContent {
             bytes: bytes.into(),
             executable: false,
         }
+    }
+}
+
+mod text_or_bytes {
+    use serde::{Deserialize, Deserializer, Serializer};
+
+    pub fn serialize<S: Serializer>(bytes: &[u8], serializer: S) -> Result<S::Ok, S::Error> {
+        match str::from_utf8(bytes) {
+            Ok(text) => serializer.serialize_str(text),
+            Err(_) => serializer.collect_seq(bytes),
+        }
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<u8>, D::Error> {
+        #[derive(Deserialize)]
+        #[serde(untagged)]
+        enum Either {
+            Text(String),
+            Bytes(Vec<u8>),
+        }
+        Ok(match Either::deserialize(deserializer)? {
+            Either::Text(text) => text.into(),
+            Either::Bytes(bytes) => bytes,
+        })
     }
 }
 
