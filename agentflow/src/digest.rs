@@ -25,6 +25,14 @@ impl Digest {
         serde_json::to_vec(&json).map(Self::of)
     }
 
+    pub(crate) const fn from_bytes(bytes: [u8; 32]) -> Self {
+        Self(bytes)
+    }
+
+    pub(crate) fn as_bytes(&self) -> &[u8; 32] {
+        &self.0
+    }
+
     /// One digest for an ordered list of digests.
     pub(crate) fn of_all(parts: impl IntoIterator<Item = Self>) -> Self {
         let hash = |hasher: Sha256, part: Self| hasher.chain_update(part.0);

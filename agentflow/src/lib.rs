@@ -18,6 +18,7 @@ pub use name::{ArtifactPath, BackendName, EnvName, NameError, NodeId, RelativePa
 pub use problem::{Problem, Problems};
 pub use profile::AgentProfile;
 pub use trace::NodeFailure;
+pub use workspace::Workspace;
 
 /// Any error from an application's own code.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;

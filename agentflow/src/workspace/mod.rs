@@ -1,5 +1,41 @@
-//! Snapshots, copies and merges of the files that nodes work on.
+//! The files that nodes work on.
+//!
+//! A workspace is a value that flows along a graph's edges. A run starts from a snapshot of the
+//! [`Workspace`]'s directory. Each attempt works in a private copy, and what it changed becomes a
+//! new snapshot, from which its dependents start. The user's directory is written only by `apply`.
 
-/// The directory that a graph's nodes start from.
-#[derive(Debug, Clone, Default, PartialEq, serde::Serialize, serde::Deserialize)]
-pub struct Workspace {}
+mod apply;
+mod cache;
+mod checkout;
+mod copies;
+mod copy;
+mod description;
+mod diff;
+mod dir;
+mod error;
+mod git;
+mod ledger;
+mod lock;
+mod merge;
+mod objects;
+mod rules;
+mod scan;
+mod snapshots;
+mod tree;
+
+pub(crate) use checkout::Checkout;
+pub(crate) use copies::Copies;
+pub use description::Workspace;
+pub use diff::{ChangeKind, ChangedFile, Diff};
+pub use error::WorkspaceError;
+pub use snapshots::SnapshotId;
+pub(crate) use snapshots::Snapshots;
+
+type Result<T, E = WorkspaceError> = std::result::Result<T, E>;
+
+/// Locks a mutex whose data stays valid if a holder panics.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex
+        .lock()
+        .unwrap_or_else(std::sync::PoisonError::into_inner)
+}

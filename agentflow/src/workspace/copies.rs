@@ -1,0 +1,356 @@
+//! The copies of one run's workspace.
+
+use std::{
+    collections::{BTreeSet, HashMap},
+    io,
+    path::{Path, PathBuf},
+    sync::{
+        Arc, Mutex, Weak,
+        atomic::{AtomicU64, Ordering},
+    },
+};
+
+use super::{
+    Checkout, Result, SnapshotId, Snapshots, Workspace, WorkspaceError,
+    cache::Cache,
+    checkout::Files,
+    copy::WorkingCopy,
+    description::Source,
+    dir::{Dir, temporary_name},
+    error::At,
+    git::{History, Repository},
+    ledger::Ledger,
+    lock::Lock,
+    locked,
+    objects::NOTHING,
+    rules::Rules,
+    scan::Scan,
+};
+use crate::{ArtifactPath, Digest, NodeFailure, trace::Mask};
+
+/// Hands out copies of snapshots and turns them back into snapshots. Its calls block.
+pub(crate) struct Copies {
+    snapshots: Arc<Snapshots>,
+    start: SnapshotId,
+    live: Option<PathBuf>,
+    rules: Rules,
+    history: Option<History>,
+    caches: Vec<(String, ArtifactPath)>,
+    /// What the path of each copy starts with.
+    stem: PathBuf,
+    made: AtomicU64,
+    spares: Arc<Spares>,
+    readers: Mutex<HashMap<SnapshotId, Weak<Reader>>>,
+    _pin: Lock,
+}
+
+impl Copies {
+    /// Takes the starting snapshot. Copies are made in `scratch`.
+    ///
+    /// No snapshot holds the `private` paths, which are the store and the secret files.
+    pub fn new(
+        snapshots: Arc<Snapshots>,
+        workspace: &Workspace,
+        private: &[&Path],
+        scratch: &Path,
+    ) -> Result<Self> {
+        let caches = workspace.caches()?;
+        let mut copies = Self {
+            _pin: snapshots.pin()?,
+            snapshots,
+            start: SnapshotId::empty(),
+            live: None,
+            rules: Rules {
+                excluded: paths(caches.iter().map(|(_, path)| path)),
+                included: paths(&workspace.included()?),
+                ..Rules::default()
+            },
+            history: None,
+            caches,
+            stem: std::path::absolute(scratch)
+                .at(scratch)?
+                .join(temporary_name()),
+            made: AtomicU64::new(0),
+            spares: Arc::default(),
+            readers: Mutex::default(),
+        };
+        match &workspace.source {
+            Source::Empty => {}
+            Source::Live(directory) => {
+                let directory = directory.canonicalize().at(directory)?;
+                let origin = Some(directory.to_string_lossy().into());
+                let snapshots = &copies.snapshots;
+                copies.start = snapshots.record(snapshots.batch(), *NOTHING, Vec::new(), origin)?;
+                copies.live = Some(directory);
+            }
+            Source::Snapshot(directory) => {
+                let directory = directory.canonicalize().at(directory)?;
+                for path in private.iter().chain([&scratch]) {
+                    copies.exclude(&directory, path)?;
+                }
+                copies.start = copies.snapshot(&directory)?;
+            }
+        }
+        Ok(copies)
+    }
+
+    fn exclude(&mut self, workspace: &Path, private: &Path) -> Result<()> {
+        // A secret file need not exist until its node starts.
+        let absolute = std::path::absolute(private).at(private)?;
+        let resolved = absolute.ancestors().find_map(|existing| {
+            let rest = absolute.strip_prefix(existing).ok()?;
+            Some(existing.canonicalize().ok()?.join(rest))
+        });
+        match resolved.as_ref().map(|path| path.strip_prefix(workspace)) {
+            Some(Ok(inside)) if inside == Path::new("") => {
+                let reason = "the workspace can't be the store; give the store its own directory";
+                Err(io::Error::other(reason)).at(workspace)
+            }
+            Some(Ok(inside)) => {
+                self.rules.excluded.insert(inside.into());
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn snapshot(&mut self, directory: &Path) -> Result<SnapshotId> {
+        let repository = Repository::around(directory)?;
+        let mut tracked = BTreeSet::new();
+        if let Some(repository) = &repository {
+            self.rules.outer = repository.outer_rules();
+            tracked = repository.tracked()?;
+        }
+        let mask = Mask::default();
+        let mut scan = self.scan(&tracked, &mask);
+        let (tree, history) = std::thread::scope(|scope| {
+            let place = self.stem.with_extension("git");
+            let packing = repository.map(|source| scope.spawn(move || source.history(place)));
+            let tree =
+                Dir::open(directory).and_then(|root| scan.root(&root, &mut Ledger::default()));
+            let history = packing.map_or(Ok(Ok(None)), |packing| packing.join());
+            (
+                tree,
+                history.unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+            )
+        });
+        let history = history?;
+        let origin = history.as_ref().map(|history| history.commit.clone());
+        let start = self
+            .snapshots
+            .record(scan.batch, tree?, Vec::new(), origin)?;
+        self.history = history;
+        Ok(start)
+    }
+
+    fn scan<'a>(&'a self, keep: &'a BTreeSet<PathBuf>, mask: &'a Mask) -> Scan<'a> {
+        Scan {
+            batch: self.snapshots.batch(),
+            rules: &self.rules,
+            keep,
+            mask,
+            handed_out: None,
+            secrets: Vec::new(),
+        }
+    }
+
+    pub fn start(&self) -> SnapshotId {
+        self.start
+    }
+
+    /// Where a node with these parents starts. With one distinct parent or none, it won't block.
+    pub fn merge(&self, heads: &[SnapshotId]) -> Result<SnapshotId> {
+        match heads {
+            [] => Ok(self.start),
+            heads => self.snapshots.merge(heads),
+        }
+    }
+
+    /// Whether checking this snapshot out takes so little that it won't block.
+    pub fn is_trivial(&self, id: SnapshotId) -> bool {
+        self.live.is_some() || id == SnapshotId::empty() && self.caches.is_empty()
+    }
+
+    /// A directory that holds the snapshot.
+    ///
+    /// `read_only` promises that the process is unable to write there. Such checkouts of one
+    /// snapshot share a directory, and have no caches.
+    pub fn checkout(&self, id: SnapshotId, read_only: bool) -> Result<Checkout> {
+        let (path, files) = if let Some(live) = &self.live {
+            (live.clone(), Files::Live)
+        } else if read_only {
+            let reader = self.reader(id);
+            let path = match &mut *locked(&reader.copy) {
+                Some(copy) => copy.path().into(),
+                first => first.insert(self.copy_of(id)?).path().into(),
+            };
+            (path, Files::ReadOnly { _shared: reader })
+        } else {
+            let copy = Box::new(self.copy_of(id)?);
+            let path = copy.path().into();
+            let files = Files::Private {
+                copy,
+                spares: self.spares.clone(),
+                scanned: false,
+            };
+            (path, files)
+        };
+        Ok(Checkout {
+            base: id,
+            path,
+            files,
+        })
+    }
+
+    fn reader(&self, id: SnapshotId) -> Arc<Reader> {
+        let mut readers = locked(&self.readers);
+        readers.retain(|_, reader| reader.strong_count() > 0);
+        readers.get(&id).and_then(Weak::upgrade).unwrap_or_else(|| {
+            let reader = Arc::new(Reader {
+                copy: Mutex::default(),
+                spares: self.spares.clone(),
+            });
+            readers.insert(id, Arc::downgrade(&reader));
+            reader
+        })
+    }
+
+    fn copy_of(&self, id: SnapshotId) -> Result<WorkingCopy> {
+        let tree = self.snapshots.get(id)?.tree;
+        let fill = |mut copy: WorkingCopy| {
+            copy.fill(&self.snapshots.objects, tree, self.history.as_ref())?;
+            Ok(copy)
+        };
+        // A spare may hold what this user can't remove, such as the files of a container's root.
+        if let Some(Ok(copy)) = self.spares.take(tree, self.is_trivial(id)).map(fill) {
+            return Ok(copy);
+        }
+        let store = self.snapshots.caches();
+        let caches = self
+            .caches
+            .iter()
+            .map(|(name, path)| Cache::lease(&store, name, path));
+        let number = self.made.fetch_add(1, Ordering::Relaxed);
+        let path = self.stem.with_extension(number.to_string());
+        fill(WorkingCopy::create(path, caches.collect::<Result<_>>()?)?)
+    }
+
+    /// Stores what the checkout holds now, as a child of the snapshot that it came from, or returns
+    /// that snapshot if nothing changed. The files in `keep` are stored even if they are ignored.
+    pub fn commit(
+        &self,
+        checkout: &mut Checkout,
+        keep: &[ArtifactPath],
+        mask: &Mask,
+    ) -> Result<SnapshotId, NodeFailure> {
+        let refuse = |secrets: Vec<PathBuf>| match *secrets {
+            [] => Ok(()),
+            _ => Err(WorkspaceError::Secret(secrets)),
+        };
+        self.store(checkout, keep, mask, refuse)
+            .map_err(|error| error.masked(mask))
+    }
+
+    /// Like [`commit`](Self::commit), for an attempt that has failed anyway: a change that holds a
+    /// secret is left out.
+    pub fn commit_without_secrets(
+        &self,
+        checkout: &mut Checkout,
+        keep: &[ArtifactPath],
+        mask: &Mask,
+    ) -> Result<SnapshotId, NodeFailure> {
+        self.store(checkout, keep, mask, |_| Ok(()))
+            .map_err(|error| error.masked(mask))
+    }
+
+    fn store(
+        &self,
+        checkout: &mut Checkout,
+        keep: &[ArtifactPath],
+        mask: &Mask,
+        judge_secrets: impl FnOnce(Vec<PathBuf>) -> Result<()>,
+    ) -> Result<SnapshotId> {
+        let keep = paths(keep);
+        let mut scan = self.scan(&keep, mask);
+        let mut secrets = BTreeSet::new();
+        let mut changed = None;
+        if let Files::Private { copy, scanned, .. } = &mut checkout.files {
+            *scanned = false;
+            for cache in &copy.caches {
+                secrets.extend(cache.scrub(mask, copy.handed_out)?);
+            }
+            if !copy.root.is_at_its_path() {
+                let reason = "the node removed or replaced its working directory";
+                return Err(io::Error::other(reason)).at(copy.path());
+            }
+            copy.reclaim()?;
+            scan.handed_out = Some(copy.handed_out);
+            let tree = scan.root(&copy.root, &mut copy.ledger)?;
+            changed = Some(tree).filter(|&tree| tree != copy.ledger.tree);
+            *scanned = true;
+        }
+        // An artifact is copied out of the workspace whether it changed or not.
+        for path in keep.iter().filter(|_| !mask.is_empty()) {
+            if let Some(file) = checkout.open(path)?
+                && mask.finds(file).at(path)?
+            {
+                secrets.insert(path.clone());
+            }
+        }
+        secrets.extend(scan.secrets);
+        judge_secrets(Vec::from_iter(secrets))?;
+        match changed {
+            Some(tree) => self
+                .snapshots
+                .record(scan.batch, tree, vec![checkout.base], None),
+            None => Ok(checkout.base),
+        }
+    }
+}
+
+fn paths<'a>(paths: impl IntoIterator<Item = &'a ArtifactPath>) -> BTreeSet<PathBuf> {
+    paths.into_iter().map(|path| path.as_str().into()).collect()
+}
+
+/// Copies that no attempt is using, and whose ledgers are complete.
+#[derive(Default)]
+pub(super) struct Spares(Mutex<Vec<WorkingCopy>>);
+
+impl Spares {
+    const MOST: usize = 16;
+
+    pub fn put(&self, copy: WorkingCopy) {
+        let mut spares = locked(&self.0);
+        if spares.len() < Self::MOST {
+            spares.push(copy);
+        }
+    }
+
+    /// One that holds `tree`, or else the newest, which is likely that of the node's parent.
+    fn take(&self, tree: Digest, only_exact: bool) -> Option<WorkingCopy> {
+        let mut spares = locked(&self.0);
+        match spares.iter().rposition(|copy| copy.ledger.holds(tree)) {
+            Some(exact) => Some(spares.remove(exact)),
+            None if only_exact => None,
+            None => spares.pop(),
+        }
+    }
+}
+
+/// The copy that the read-only checkouts of one snapshot share.
+pub(super) struct Reader {
+    copy: Mutex<Option<WorkingCopy>>,
+    spares: Arc<Spares>,
+}
+
+impl Drop for Reader {
+    fn drop(&mut self) {
+        // Mount points are in no ledger until a scan finds them.
+        if let Some(copy) = locked(&self.copy)
+            .take()
+            .filter(|copy| copy.caches.is_empty())
+        {
+            self.spares.put(copy);
+        }
+    }
+}
