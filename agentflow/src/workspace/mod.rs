@@ -21,6 +21,8 @@ mod objects;
 mod rules;
 mod scan;
 mod snapshots;
+#[cfg(test)]
+mod tests;
 mod tree;
 
 pub(crate) use checkout::Checkout;
