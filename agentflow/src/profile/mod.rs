@@ -145,9 +145,3 @@ impl<'de> Deserialize<'de> for AgentProfile {
         Self::checked(spec, problems).map_err(serde::de::Error::custom)
     }
 }
-
-impl<B> PartialEq for AgentProfile<B> {
-    fn eq(&self, other: &Self) -> bool {
-        self.digest == other.digest
-    }
-}
