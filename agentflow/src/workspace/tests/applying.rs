@@ -17,7 +17,10 @@ fn the_users_other_changes_stay() {
     );
     sh(&bench.source, "echo mine | tee b c; rm -r e");
     apply().unwrap();
-    assert_eq!(sh(&bench.source, "cat a b c; ls . d"), "1\nmine\nmine\n.:\na\nb\nc\nd\n\nd:\njunk\n");
+    assert_eq!(
+        sh(&bench.source, "cat a b c; ls . d"),
+        "1\nmine\nmine\n.:\na\nb\nc\nd\n\nd:\njunk\n"
+    );
 }
 
 #[test]
@@ -26,7 +29,10 @@ fn nothing_is_written_if_the_user_would_lose_something() {
         "mkdir -p dir/in; echo 0 | tee clean edited removed deleted mode",
         "echo 1 | tee clean edited removed added mode; rm -r deleted dir; touch dir",
     );
-    sh(&bench.source, "echo mine | tee edited added deleted dir/in/f; rm removed; chmod 600 mode");
+    sh(
+        &bench.source,
+        "echo mine | tee edited added deleted dir/in/f; rm removed; chmod 600 mode",
+    );
     let before = listing(&bench.source);
     let refusal = apply().unwrap_err().to_string();
     let files = r#"because "added", "deleted", "dir/in", "edited", "mode", "removed" changed"#;
@@ -40,7 +46,10 @@ fn a_link_that_leaves_the_directory_is_not_followed() {
     sh(&bench.source, "rmdir d; ln -s ../outside d");
     assert!(matches!(apply(), Err(WorkspaceError::Modified(paths)) if paths == [Path::new("d")]));
 
-    let (other, apply) = run("mkdir ../outside; ln -s ../outside d", "rm d; mkdir d; touch d/new");
+    let (other, apply) = run(
+        "mkdir ../outside; ln -s ../outside d",
+        "rm d; mkdir d; touch d/new",
+    );
     apply().unwrap();
     sh(&other.source, "test ! -L d; test -f d/new");
     for bench in [bench, other] {
@@ -58,13 +67,18 @@ fn an_interrupted_change_of_type_is_finished() {
 
 #[test]
 fn git_can_apply_a_diff() {
-    let bench = Bench::new(r"seq 20 > edited; printf 'a\rb\r\nend' > raw; touch mode kind; echo x > gone");
+    let bench =
+        Bench::new(r"seq 20 > edited; printf 'a\rb\r\nend' > raw; touch mode kind; echo x > gone");
     let copies = bench.copies();
     let script = r#"seq 2 21 > edited; printf 'a\rc\r\nEND' > raw; chmod 755 mode; rm gone kind
         ln -s edited kind; mkdir d; echo new > 'd/with space'; echo odd > "$(printf 'q"\t\033é')""#;
     let after = node(&copies, copies.start(), script);
     let diff = bench.snapshots.diff(copies.start(), after).unwrap();
-    let files = Vec::from_iter(diff.files.iter().map(|file| (file.path.as_str(), file.kind)));
+    let files = Vec::from_iter(
+        diff.files
+            .iter()
+            .map(|file| (file.path.as_str(), file.kind)),
+    );
     use ChangeKind::*;
     let expected = [
         ("d/with space", Added),
@@ -94,7 +108,11 @@ fn a_diff_is_bounded() {
     });
     let diff = bench.snapshots.diff(copies.start(), after).unwrap();
     assert!(diff.truncated);
-    assert!(diff.files[0].patch.ends_with("Binary files /dev/null and b/a differ\n"));
+    assert!(
+        diff.files[0]
+            .patch
+            .ends_with("Binary files /dev/null and b/a differ\n")
+    );
     assert!(diff.files[1].patch.len() > 5 << 20);
     assert!(diff.files[2].patch.ends_with("the diff is too long)\n"));
 }

@@ -26,8 +26,14 @@ fn ids_depend_only_on_the_start_and_the_changes() {
     let run = || {
         let bench = Bench::new("echo one > a");
         let copies = bench.copies();
-        assert_eq!(node(&copies, copies.start(), "touch a; echo one > a"), copies.start());
-        [copies.start(), node(&copies, copies.start(), "echo two > b")]
+        assert_eq!(
+            node(&copies, copies.start(), "touch a; echo one > a"),
+            copies.start()
+        );
+        [
+            copies.start(),
+            node(&copies, copies.start(), "echo two > b"),
+        ]
     };
     let ids = run();
     assert_eq!(ids, run());
@@ -44,7 +50,10 @@ fn a_checkout_can_be_committed_again() {
         copies.commit(&mut checkout, &[], &Mask::default()).unwrap()
     };
     commit("echo two > a");
-    assert_eq!(commit("echo new > b"), node(&copies, copies.start(), "echo two > a; echo new > b"));
+    assert_eq!(
+        commit("echo new > b"),
+        node(&copies, copies.start(), "echo two > a; echo new > b")
+    );
     assert_eq!(commit("echo one > a; rm b"), copies.start());
 }
 
@@ -53,17 +62,24 @@ fn a_change_that_keeps_the_size_and_the_time_is_seen() {
     let bench = Bench::new("echo one > a");
     let copies = bench.copies();
     let script = "touch -r a time; echo two > a; touch -r time a; rm time";
-    assert_eq!(bench.text(node(&copies, copies.start(), script), "a"), "two\n");
+    assert_eq!(
+        bench.text(node(&copies, copies.start(), script), "a"),
+        "two\n"
+    );
 }
 
 #[test]
 fn a_recycled_copy_keeps_nothing_of_the_last_node() {
-    let bench = Bench::new("mkdir d e; echo junk > .gitignore; echo 1 > a; echo 1 > b; echo 2 > d/c");
+    let bench =
+        Bench::new("mkdir d e; echo junk > .gitignore; echo 1 > a; echo 1 > b; echo 2 > d/c");
     let copies = bench.copies();
     let mut used = PathBuf::new();
     let after = change(&copies, copies.start(), |copy| {
         used = copy.into();
-        sh(copy, "mkdir -p junk/in d/.git; touch junk/in/x; mkfifo pipe; ln -f a b");
+        sh(
+            copy,
+            "mkdir -p junk/in d/.git; touch junk/in/x; mkfifo pipe; ln -f a b",
+        );
         sh(copy, "chmod 4644 a; chmod 1755 e; chmod 0 junk/in junk .");
     });
     assert_eq!(after, copies.start());
@@ -78,8 +94,15 @@ fn a_recycled_copy_keeps_nothing_of_the_last_node() {
 fn files_that_shut_their_owner_out_are_kept() {
     let bench = Bench::new("");
     let copies = bench.copies();
-    let after = node(&copies, copies.start(), "mkdir d; echo x > d/f; chmod 0 d/f d");
-    assert_eq!(bench.listing(after)[Path::new("d/f")], (0o100_400, b"x\n".into()));
+    let after = node(
+        &copies,
+        copies.start(),
+        "mkdir d; echo x > d/f; chmod 0 d/f d",
+    );
+    assert_eq!(
+        bench.listing(after)[Path::new("d/f")],
+        (0o100_400, b"x\n".into())
+    );
 }
 
 #[test]
@@ -101,11 +124,18 @@ fn input_past_a_limit_is_refused_and_removed() {
         let root = dir::Dir::open(copy).unwrap();
         (0..3000).fold(root, |dir, _| dir.create_dir("d".as_ref(), 0o755).unwrap());
     };
-    let inflate = |copy: &Path| fs::File::create(copy.join("big")).unwrap().set_len(1 << 40).unwrap();
+    let inflate = |copy: &Path| {
+        fs::File::create(copy.join("big"))
+            .unwrap()
+            .set_len(1 << 40)
+            .unwrap()
+    };
     for (work, limit) in [(nest as fn(&Path), "128 directories"), (inflate, "16 GiB")] {
         let mut checkout = copies.checkout(copies.start(), false).unwrap();
         work(checkout.path());
-        let failure = copies.commit(&mut checkout, &[], &Mask::default()).unwrap_err();
+        let failure = copies
+            .commit(&mut checkout, &[], &Mask::default())
+            .unwrap_err();
         assert_eq!(failure.class, FailureClass::Limit);
         assert!(failure.message.contains(limit), "{failure}");
         checkout.recycle();
@@ -121,10 +151,16 @@ fn readers_of_one_snapshot_share_a_copy() {
     let [first, mut second] = [(); 2].map(|()| copies.checkout(copies.start(), true).unwrap());
     assert_eq!(first.path(), second.path());
     assert_ne!(copies.checkout(other, true).unwrap().path(), first.path());
-    assert_ne!(copies.checkout(copies.start(), false).unwrap().path(), first.path());
+    assert_ne!(
+        copies.checkout(copies.start(), false).unwrap().path(),
+        first.path()
+    );
     drop(first);
     assert_eq!(sh(second.path(), "cat a"), "1\n");
-    assert_eq!(copies.commit(&mut second, &[], &Mask::default()), Ok(copies.start()));
+    assert_eq!(
+        copies.commit(&mut second, &[], &Mask::default()),
+        Ok(copies.start())
+    );
 }
 
 #[test]
@@ -135,13 +171,28 @@ fn ignored_files_stay_out_unless_included_or_declared() {
           touch a x.log only/x.log modules/m.log sub/keep.log sub/y.log",
     );
     let copies = bench.copies_of(&bench.workspace().include("./modules/"));
-    let start = [".gitignore", "a", "modules", "modules/m.log", "sub", "sub/.gitignore", "sub/keep.log"];
+    let start = [
+        ".gitignore",
+        "a",
+        "modules",
+        "modules/m.log",
+        "sub",
+        "sub/.gitignore",
+        "sub/keep.log",
+    ];
     assert_eq!(bench.names(copies.start()), start);
 
     let mut checkout = copies.checkout(copies.start(), false).unwrap();
-    sh(checkout.path(), "mkdir out; touch out/report out/junk z.log modules/n.log");
+    sh(
+        checkout.path(),
+        "mkdir out; touch out/report out/junk z.log modules/n.log",
+    );
     let kept = copies.commit(&mut checkout, &[artifact("out/report")], &Mask::default());
-    let after = node(&copies, kept.unwrap(), "echo more > out/report; touch out/junk");
+    let after = node(
+        &copies,
+        kept.unwrap(),
+        "echo more > out/report; touch out/junk",
+    );
     let diff = bench.snapshots.diff(copies.start(), after).unwrap();
     let added = Vec::from_iter(diff.files.iter().map(|file| &file.path));
     assert_eq!(added, ["modules/n.log", "out/report"]);
@@ -154,15 +205,27 @@ fn the_store_and_secret_files_are_in_no_snapshot() {
     let private = ["link/.store", "source/key", "source/later"].map(|path| bench.path(path));
     let private = private.each_ref().map(PathBuf::as_path);
     let open = |private| {
-        Copies::new(bench.snapshots.clone(), &bench.workspace(), private, &bench.path("scratch"))
+        Copies::new(
+            bench.snapshots.clone(),
+            &bench.workspace(),
+            private,
+            &bench.path("scratch"),
+        )
     };
     let copies = open(&private).unwrap();
-    let after = node(&copies, copies.start(), "mkdir .store; touch .store/db key later");
+    let after = node(
+        &copies,
+        copies.start(),
+        "mkdir .store; touch .store/db key later",
+    );
     assert_eq!(bench.names(after), ["a"]);
 
     let source = [bench.source.as_path()];
     let refusal = open(&source).err().unwrap().to_string();
-    assert!(refusal.contains("the workspace can't be the store"), "{refusal}");
+    assert!(
+        refusal.contains("the workspace can't be the store"),
+        "{refusal}"
+    );
 }
 
 #[test]
@@ -183,7 +246,9 @@ fn a_secret_fails_the_commit_and_is_not_stored() {
     let named = r#""config", "large", "link", "named-[masked]", "target/env""#;
     assert!(failure.message.contains(named), "{failure}");
 
-    let rest = copies.commit_without_secrets(&mut checkout, &[], &mask).unwrap();
+    let rest = copies
+        .commit_without_secrets(&mut checkout, &[], &mask)
+        .unwrap();
     assert_eq!(bench.names(rest), ["config", "other"]);
     assert_eq!(bench.text(rest, "config"), "old\n");
     for (path, (_, bytes)) in listing(&bench.path("store")) {
@@ -229,7 +294,12 @@ fn a_cache_has_one_user_at_a_time_and_outlives_the_run() {
     assert_ne!(host, second.caches()[0].host);
     assert_eq!(sh(first.path(), "find ."), ".\n./target\n");
     sh(&host, "echo built > app");
-    assert!(first.open_artifact(&artifact("target/app")).unwrap().is_some());
+    assert!(
+        first
+            .open_artifact(&artifact("target/app"))
+            .unwrap()
+            .is_some()
+    );
     drop((first, second, one, other));
 
     let later = bench.copies_of(&workspace);
@@ -255,7 +325,9 @@ fn preflight_names_every_mistake() {
         .cache("a b", "target")
         .cache("a b", "target/debug")
         .cache("git", ".git");
-    let problems = crate::Problems::check(workspace.check()).unwrap_err().to_string();
+    let problems = crate::Problems::check(workspace.check())
+        .unwrap_err()
+        .to_string();
     for part in [
         r#"can't read the directory "no/such/directory""#,
         "`..` would leave the directory",

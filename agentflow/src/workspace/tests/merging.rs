@@ -4,7 +4,11 @@ use super::*;
 fn merge(start: &str, scripts: &[&str]) -> (Bench, Result<SnapshotId>) {
     let bench = Bench::new(start);
     let copies = bench.copies();
-    let heads = Vec::from_iter(scripts.iter().map(|script| node(&copies, copies.start(), script)));
+    let heads = Vec::from_iter(
+        scripts
+            .iter()
+            .map(|script| node(&copies, copies.start(), script)),
+    );
     (bench, copies.merge(&heads))
 }
 
@@ -51,7 +55,12 @@ fn ancestors_among_the_heads_change_nothing() {
     let copies = bench.copies();
     let first = node(&copies, copies.start(), "echo 1 > f");
     let undone = node(&copies, first, "echo 0 > f");
-    assert_eq!(copies.merge(&[first, undone, copies.start(), undone]).unwrap(), undone);
+    assert_eq!(
+        copies
+            .merge(&[first, undone, copies.start(), undone])
+            .unwrap(),
+        undone
+    );
 
     let side = node(&copies, first, "touch g");
     let merged = copies.merge(&[first, side, undone]).unwrap();
@@ -70,7 +79,10 @@ fn crossed_histories_merge_against_all_that_they_share() {
     };
     let heads = [cross(a, b, "echo 0 > a"), cross(b, a, "echo 2 > b")];
     let merged = copies.merge(&heads).unwrap();
-    assert_eq!([bench.text(merged, "a"), bench.text(merged, "b")], ["0\n", "2\n"]);
+    assert_eq!(
+        [bench.text(merged, "a"), bench.text(merged, "b")],
+        ["0\n", "2\n"]
+    );
 }
 
 #[test]
@@ -90,7 +102,10 @@ fn fifty_writers_share_one_file() {
     };
     let heads: Vec<_> = std::thread::scope(|scope| {
         let writers = Vec::from_iter((0..50).map(|writer| scope.spawn(move || write(writer))));
-        writers.into_iter().map(|writer| writer.join().unwrap()).collect()
+        writers
+            .into_iter()
+            .map(|writer| writer.join().unwrap())
+            .collect()
     });
     let merged = copies.merge(&heads).unwrap();
     assert_eq!(bench.text(merged, "shared"), lines(&|_| true));

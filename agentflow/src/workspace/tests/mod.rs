@@ -56,7 +56,13 @@ impl Bench {
     fn copies_of(&self, workspace: &Workspace) -> Copies {
         assert_eq!(workspace.check(), []);
         let store = self.path("store");
-        Copies::new(self.snapshots.clone(), workspace, &[&store], &self.path("scratch")).unwrap()
+        Copies::new(
+            self.snapshots.clone(),
+            workspace,
+            &[&store],
+            &self.path("scratch"),
+        )
+        .unwrap()
     }
 
     fn listing(&self, id: SnapshotId) -> Listing {
@@ -122,7 +128,10 @@ fn listing(root: &Path) -> Listing {
                 todo.push(path.clone());
                 Vec::new()
             };
-            listing.insert(path.strip_prefix(root).unwrap().into(), (metadata.mode(), content));
+            listing.insert(
+                path.strip_prefix(root).unwrap().into(),
+                (metadata.mode(), content),
+            );
         }
     }
     listing

@@ -28,10 +28,15 @@ const NAMES: &[&[u8]] = &[
 /// Adds, replaces, removes or changes the mode of a few things.
 fn edit(rng: &mut Rng, root: &Path) {
     for _ in 0..rng.u8(1..8) {
-        let directories = listing(root).into_iter().filter(|(_, (mode, _))| mode >> 12 == 4);
+        let directories = listing(root)
+            .into_iter()
+            .filter(|(_, (mode, _))| mode >> 12 == 4);
         let mut parents = Vec::from_iter(directories.map(|(path, _)| root.join(path)));
         parents.push(root.into());
-        let path = rng.choice(parents).unwrap().join(OsStr::from_bytes(rng.choice(NAMES).unwrap()));
+        let path = rng
+            .choice(parents)
+            .unwrap()
+            .join(OsStr::from_bytes(rng.choice(NAMES).unwrap()));
         let action = rng.u8(0..10);
         match path.symlink_metadata() {
             Ok(_) if action == 0 => {}
@@ -45,7 +50,14 @@ fn edit(rng: &mut Rng, root: &Path) {
             2 | 3 => fs::create_dir(&path).unwrap(),
             4 => symlink(rng.choice(["a", "..", "/no/such/file"]).unwrap(), &path).unwrap(),
             _ => {
-                let mut bytes = vec![0; if rng.u8(..60) == 0 { 1_100_000 } else { rng.usize(..4) }];
+                let mut bytes = vec![
+                    0;
+                    if rng.u8(..60) == 0 {
+                        1_100_000
+                    } else {
+                        rng.usize(..4)
+                    }
+                ];
                 rng.fill(&mut bytes);
                 fs::write(&path, bytes).unwrap();
             }
@@ -54,7 +66,8 @@ fn edit(rng: &mut Rng, root: &Path) {
             && !found.is_symlink()
         {
             let owner = if found.is_dir() { 0o700 } else { 0o600 };
-            fs::set_permissions(&path, fs::Permissions::from_mode(owner | rng.u32(..0o1000))).unwrap();
+            fs::set_permissions(&path, fs::Permissions::from_mode(owner | rng.u32(..0o1000)))
+                .unwrap();
         }
     }
 }
@@ -74,13 +87,22 @@ fn any_directory_survives_snapshots_copies_and_apply() {
                 edit(rng, copy);
                 files = listing(copy);
             });
-            assert!(bench.listing(id) == files, "seed {seed}: the snapshot differs");
+            assert!(
+                bench.listing(id) == files,
+                "seed {seed}: the snapshot differs"
+            );
             known.push((id, files));
         }
         for step in known.windows(2) {
             for _twice in 0..2 {
-                bench.snapshots.apply(step[0].0, step[1].0, &bench.source).unwrap();
-                assert!(listing(&bench.source) == step[1].1, "seed {seed}: apply differs");
+                bench
+                    .snapshots
+                    .apply(step[0].0, step[1].0, &bench.source)
+                    .unwrap();
+                assert!(
+                    listing(&bench.source) == step[1].1,
+                    "seed {seed}: apply differs"
+                );
             }
         }
     }
@@ -106,10 +128,16 @@ fn a_node_sees_the_newest_change_of_every_ancestor() {
             let parents = Vec::from_iter((0..rng.u8(1..5)).map(|_| *rng.choice(&nodes).unwrap()));
             let newest = |line| parents.iter().map(|(_, seen)| seen[line]).max().unwrap();
             let mut writers: [usize; LINES] = std::array::from_fn(newest);
-            let merged = copies.merge(&Vec::from_iter(parents.iter().map(|(id, _)| *id))).unwrap();
+            let merged = copies
+                .merge(&Vec::from_iter(parents.iter().map(|(id, _)| *id)))
+                .unwrap();
             let id = change(&copies, merged, |copy| {
                 let file = copy.join("f");
-                assert_eq!(fs::read_to_string(&file).unwrap(), text(&writers), "seed {seed}");
+                assert_eq!(
+                    fs::read_to_string(&file).unwrap(),
+                    text(&writers),
+                    "seed {seed}"
+                );
                 for line in [rng.usize(..LINES), rng.usize(..LINES)] {
                     if writers[line] == last_writer[line] {
                         (writers[line], last_writer[line]) = (number, number);

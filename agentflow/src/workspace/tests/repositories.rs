@@ -4,17 +4,26 @@ const REPOSITORY: &str = "git init -qb main; echo 1 > a; git add a; git commit -
 
 #[test]
 fn git_works_in_a_copy_wherever_it_is_moved() {
-    let bench = Bench::new(&format!("{REPOSITORY}; git tag -am v1 v1; git branch side; echo 2 > a"));
+    let bench = Bench::new(&format!(
+        "{REPOSITORY}; git tag -am v1 v1; git branch side; echo 2 > a"
+    ));
     let before = listing(&bench.source);
     let copies = bench.copies();
-    let after = node(&copies, copies.start(), "echo 3 > a; git commit -qam mine; touch b");
+    let after = node(
+        &copies,
+        copies.start(),
+        "echo 3 > a; git commit -qam mine; touch b",
+    );
     let checkout = copies.checkout(after, false).unwrap();
     assert_eq!(listing(&bench.source), before);
 
     fs::remove_dir_all(&bench.source).unwrap();
     sh(checkout.path(), "cp -R . ../../moved");
     let git = |script| sh(&bench.path("moved"), script);
-    assert_eq!(git("git log --format='%s %D'"), "first HEAD -> main, tag: v1, side\n");
+    assert_eq!(
+        git("git log --format='%s %D'"),
+        "first HEAD -> main, tag: v1, side\n"
+    );
     assert!(git("git diff").ends_with("-1\n+3\n"));
     assert_eq!(git("git fsck; git status --short"), " M a\n?? b\n");
 }
@@ -34,7 +43,9 @@ fn a_copy_holds_no_credentials_stashes_or_tampering() {
         "rm -rf .git; ln -s ../../source/.git .git",
     ] {
         assert_eq!(node(&copies, copies.start(), tampering), copies.start());
-        change(&copies, copies.start(), |copy| assert_eq!(listing(copy), fresh, "{tampering}"));
+        change(&copies, copies.start(), |copy| {
+            assert_eq!(listing(copy), fresh, "{tampering}")
+        });
     }
     assert_eq!(sh(&bench.source, "git stash list | wc -l").trim(), "1");
 }
@@ -50,10 +61,19 @@ fn no_hook_or_filter_runs_and_no_byte_is_converted() {
           printf '$Id$\r\n' > a"
     ));
     let copies = bench.copies();
-    let heads = ["b", "c"].map(|name| node(&copies, copies.start(), &format!("{configure}; cp a {name}")));
+    let heads = ["b", "c"].map(|name| {
+        node(
+            &copies,
+            copies.start(),
+            &format!("{configure}; cp a {name}"),
+        )
+    });
     let merged = copies.merge(&heads).unwrap();
     bench.snapshots.diff(copies.start(), merged).unwrap();
-    bench.snapshots.apply(copies.start(), merged, &bench.source).unwrap();
+    bench
+        .snapshots
+        .apply(copies.start(), merged, &bench.source)
+        .unwrap();
     assert_eq!(sh(&bench.source, "cat a b c"), "$Id$\r\n".repeat(3));
     assert!(!bench.path("ran").exists() && !bench.path("scratch/ran").exists());
 }
@@ -76,7 +96,11 @@ fn submodules_and_nested_repositories_are_plain_files() {
          git init -q; git -c protocol.file.allow=always submodule -q add ../library; git commit -qm x"
     ));
     let copies = bench.copies();
-    let after = node(&copies, copies.start(), "git diff --quiet; echo 2 > library/a; git init -q new");
+    let after = node(
+        &copies,
+        copies.start(),
+        "git diff --quiet; echo 2 > library/a; git init -q new",
+    );
     let expected = [".gitmodules", "library", "library/a", "nested", "nested/a"];
     assert_eq!(bench.names(after), expected);
     assert_eq!(bench.text(after, "library/a"), "2\n");
@@ -95,7 +119,11 @@ fn every_kind_of_checkout_has_its_history() {
         let copies = bench.copies_of(&Workspace::dir(bench.path(name)));
         let checkout = copies.checkout(copies.start(), true).unwrap();
         let script = "git log --oneline; git status --short";
-        assert_eq!(sh(checkout.path(), script), sh(&bench.path(name), script), "{name}");
+        assert_eq!(
+            sh(checkout.path(), script),
+            sh(&bench.path(name), script),
+            "{name}"
+        );
     }
 }
 
@@ -106,7 +134,10 @@ fn a_part_of_a_repository_follows_its_rules_unless_it_is_ignored_itself() {
          touch part/a part/top part/x.log tmp/other/x.log",
     );
     let copies = bench.copies_of(&Workspace::dir(bench.source.join("part")));
-    assert_eq!(bench.names(node(&copies, copies.start(), "test ! -e .git; touch y.log")), ["a"]);
+    assert_eq!(
+        bench.names(node(&copies, copies.start(), "test ! -e .git; touch y.log")),
+        ["a"]
+    );
     let copies = bench.copies_of(&Workspace::dir(bench.source.join("tmp/other")));
     assert_eq!(bench.names(copies.start()), ["x.log"]);
 }
@@ -115,5 +146,8 @@ fn a_part_of_a_repository_follows_its_rules_unless_it_is_ignored_itself() {
 fn a_broken_repository_is_found_in_preflight() {
     let bench = Bench::new("echo 'gitdir: ../gone' > .git");
     let problem = bench.workspace().check().remove(0).to_string();
-    assert!(problem.contains("can't read the git repository"), "{problem}");
+    assert!(
+        problem.contains("can't read the git repository"),
+        "{problem}"
+    );
 }

@@ -19,7 +19,10 @@ fn collecting_keeps_just_what_the_roots_reach() {
     let snapshots = Snapshots::open(bench.path("store")).unwrap();
     let bench = Bench { snapshots, ..bench };
     assert_eq!([start, kept].map(|id| bench.listing(id)), expected);
-    assert!(matches!(bench.snapshots.diff(start, dropped), Err(WorkspaceError::Damaged(_))));
+    assert!(matches!(
+        bench.snapshots.diff(start, dropped),
+        Err(WorkspaceError::Damaged(_))
+    ));
     assert_eq!(listing(&bench.path("store/large")).len(), 1);
 }
 
@@ -27,7 +30,10 @@ fn collecting_keeps_just_what_the_roots_reach() {
 fn damage_is_reported_and_nothing_is_exported() {
     let bench = Bench::new(&format!("{LARGE} file"));
     let start = bench.copies().start();
-    sh(&bench.path("store/large"), "for file in *; do echo x >> $file; done");
+    sh(
+        &bench.path("store/large"),
+        "for file in *; do echo x >> $file; done",
+    );
     let exported = bench.snapshots.export(start, &bench.path("out"));
     assert!(matches!(exported, Err(WorkspaceError::Damaged(_))));
     assert!(!bench.path("out").exists());
@@ -36,7 +42,12 @@ fn damage_is_reported_and_nothing_is_exported() {
 #[test]
 fn an_export_refuses_a_directory_that_exists() {
     let bench = Bench::new("touch mine");
-    assert!(bench.snapshots.export(SnapshotId::empty(), &bench.source).is_err());
+    assert!(
+        bench
+            .snapshots
+            .export(SnapshotId::empty(), &bench.source)
+            .is_err()
+    );
     assert!(bench.source.join("mine").exists());
 }
 
@@ -45,7 +56,8 @@ fn many_owners_can_start_one_store_together() {
     let bench = Bench::new("echo 1 > a");
     let run = |number: u8| {
         let snapshots = Snapshots::open(bench.path("store")).unwrap();
-        let copies = Copies::new(snapshots, &bench.workspace(), &[], &bench.path("scratch")).unwrap();
+        let copies =
+            Copies::new(snapshots, &bench.workspace(), &[], &bench.path("scratch")).unwrap();
         let id = node(&copies, copies.start(), &format!("printf {number} > b"));
         assert_eq!(bench.text(id, "b"), number.to_string());
     };
