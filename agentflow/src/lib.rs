@@ -4,7 +4,10 @@ pub mod actor;
 pub mod backend;
 mod digest;
 pub mod graph;
+#[doc(hidden)]
+pub mod macro_support;
 mod name;
+pub mod prelude;
 mod problem;
 pub mod profile;
 pub mod target;
@@ -12,6 +15,7 @@ pub mod trace;
 pub mod workspace;
 
 pub use actor::{ActorNode, ArtifactContract, InstructionBundle, Instructions};
+pub use agentflow_macros::{actor, graph};
 pub use digest::Digest;
 pub use graph::{Command, CommandOutput, Graph, GraphError, GraphSpec, NodeBuilder, NodeSpec};
 pub use name::{ArtifactPath, BackendName, EnvName, NameError, NodeId, RelativePath, RunName};

@@ -1,0 +1,563 @@
+//! Reads a graph's header, bodies and nodes.
+
+use std::collections::HashSet;
+
+use proc_macro2::{Span, TokenStream, TokenTree};
+use quote::{ToTokens, quote};
+use syn::{
+    Attribute, Block, Expr, ExprForLoop, ExprIf, ExprMethodCall, Ident, Local, Pat, Stmt, Token,
+    Type,
+    parse::{ParseStream, Parser},
+    spanned::Spanned,
+    token,
+};
+
+use super::{
+    ast::{Body, Graph, If, Node, Outcome, Work},
+    code::misplaced_exit,
+    exits,
+    names::{as_name, bindings, is_capitalized, key},
+    options::is_node_attribute,
+    repeat::Carried,
+    scope::{Meaning, Scope, SourceKind},
+};
+use crate::{
+    errors::{Errors, error},
+    options::Setting,
+    runtime::Runtime,
+};
+
+/// Turns syntax into a [`Graph`]. Where it reports an error, it goes on with a placeholder.
+pub struct Reader<'a> {
+    pub scope: Scope,
+    pub errors: &'a mut Errors,
+    pub runtime: &'a Runtime,
+}
+
+/// What is known of one body while its statements are read.
+#[derive(Default)]
+pub struct Locals {
+    /// The names that a `let` can no longer take.
+    pub taken: HashSet<String>,
+    /// The `let mut`s that wait for their loop.
+    pub carried: Vec<Carried>,
+}
+
+/// The parts of `let name: Type = value;`.
+pub struct Let {
+    pub attributes: Vec<Attribute>,
+    pub mutability: Option<Token![mut]>,
+    pub name: Ident,
+    pub stated: Option<Type>,
+    pub value: Expr,
+}
+
+const SHAPE: &str = "write `graph!(\"name\", option = value, { let node = …; node })`";
+
+pub fn graph(input: TokenStream, runtime: &Runtime, errors: &mut Errors) -> Option<Graph> {
+    let (name, settings, parameters, block) = errors.check(header.parse2(input))?;
+    let mut reader = Reader {
+        scope: Scope::default(),
+        errors,
+        runtime,
+    };
+    let settings = reader.graph_settings(settings);
+    reader.scope.enter();
+    let parameters = (!parameters.is_empty()).then(|| {
+        let (names, types) = parameters.into_iter().unzip();
+        let source = reader.scope.source(names, SourceKind::Owned);
+        reader.scope.bind(&source);
+        (source, types)
+    });
+    Some(Graph {
+        name,
+        settings,
+        parameters,
+        body: reader.body(block),
+    })
+}
+
+type Header = (Expr, Vec<Setting>, Vec<(Ident, Type)>, Block);
+
+fn header(input: ParseStream) -> syn::Result<Header> {
+    let at_body = || input.peek(token::Brace) || input.peek(Token![|]);
+    let expected = |what| syn::Error::new(input.span(), format!("{what}\nhelp: {SHAPE}"));
+    if input.is_empty() || at_body() || input.peek2(Token![=]) {
+        return Err(expected("a graph starts with its name"));
+    }
+    let name = input.parse()?;
+    let mut settings = Vec::new();
+    loop {
+        if !input.is_empty() {
+            input.parse::<Token![,]>()?;
+        }
+        if input.is_empty() {
+            return Err(expected("this graph has no body"));
+        }
+        if at_body() {
+            break;
+        }
+        settings.push(input.parse()?);
+    }
+    let (parameters, block) = if input.peek(token::Brace) {
+        (Vec::new(), input.parse()?)
+    } else {
+        let closure: syn::ExprClosure = input.parse()?;
+        let Expr::Block(body) = *closure.body else {
+            return Err(error(
+                closure.body,
+                "a graph's body is a block",
+                "put it in braces",
+            ));
+        };
+        (
+            closure
+                .inputs
+                .into_iter()
+                .map(parameter)
+                .collect::<syn::Result<_>>()?,
+            body.block,
+        )
+    };
+    input.parse::<Option<Token![,]>>()?;
+    if !input.is_empty() {
+        return Err(expected("the body is the last part of a graph"));
+    }
+    Ok((name, settings, parameters, block))
+}
+
+fn parameter(pattern: Pat) -> syn::Result<(Ident, Type)> {
+    if let Pat::Type(typed) = &pattern
+        && let Pat::Ident(name) = &*typed.pat
+    {
+        return Ok((name.ident.clone(), (*typed.ty).clone()));
+    }
+    Err(error(
+        pattern,
+        "a graph's parameter is a name with a type",
+        "write `|path: String| { … }`",
+    ))
+}
+
+impl Let {
+    fn parse(local: Local) -> syn::Result<Self> {
+        let (pattern, stated) = match local.pat {
+            Pat::Type(typed) => (*typed.pat, Some(*typed.ty)),
+            pattern => (pattern, None),
+        };
+        let Pat::Ident(syn::PatIdent {
+            by_ref: None,
+            subpat: None,
+            mutability,
+            ident: name,
+            ..
+        }) = pattern
+        else {
+            let help =
+                "give it one name, which is its id, and take its output apart where you use it";
+            return Err(error(
+                pattern,
+                "a node is bound to a name, not to a pattern",
+                help,
+            ));
+        };
+        let Some(init) = local.init else {
+            return Err(error(
+                &name,
+                format!("`{name}` has no value"),
+                format!("write `let {name} = …;`"),
+            ));
+        };
+        if let Some((keyword, _)) = init.diverge {
+            let help = "to get a node's failure as a value, mark it `#[node(fallible)]`";
+            return Err(error(keyword, "a node has no `else`", help));
+        }
+        Ok(Self {
+            attributes: local.attrs,
+            mutability,
+            name,
+            stated,
+            value: ungroup(*init.expr),
+        })
+    }
+}
+
+/// A statement of a body, sorted by what it can be there.
+pub enum Statement {
+    Let(Box<Let>),
+    Expr {
+        attributes: Vec<Attribute>,
+        expr: Expr,
+        semicolon: Option<Token![;]>,
+    },
+}
+
+impl Reader<'_> {
+    /// Sorts the statements of `block`, and enters a scope that knows which nodes are to come.
+    pub(super) fn enter(&mut self, block: Block) -> Vec<Statement> {
+        let is_empty = |statement: &Stmt| matches!(statement, Stmt::Expr(Expr::Verbatim(tokens), _) if tokens.is_empty());
+        let statements = block
+            .stmts
+            .into_iter()
+            .filter(|statement| !is_empty(statement));
+        let mut statements: Vec<_> = statements
+            .filter_map(|statement| self.errors.check(sort(statement)))
+            .collect();
+        self.scope.enter();
+        let mut loop_follows = false;
+        for statement in statements.iter_mut().rev() {
+            let Statement::Let(binding) = statement else {
+                continue;
+            };
+            if let Some(keyword) = binding.mutability
+                && (!loop_follows
+                    || is_control(&binding.value) && !matches!(binding.value, Expr::If(_)))
+            {
+                let help = "remove `mut`, or put this before the `loop` that changes it";
+                self.errors.add(
+                    keyword,
+                    "`let mut` is only for a plain value that the next `loop` carries",
+                    help,
+                );
+                binding.mutability = None;
+            }
+            if binding.mutability.is_none() {
+                loop_follows |= matches!(binding.value, Expr::Loop(_));
+                self.scope.set(&binding.name, Meaning::Later);
+            }
+        }
+        statements
+    }
+
+    fn body(&mut self, block: Block) -> Body {
+        let span = block.brace_token.span.join();
+        let statements = self.enter(block);
+        let count = statements.len();
+        let mut locals = Locals::default();
+        let mut nodes = Vec::new();
+        let mut result = None;
+        for (index, statement) in statements.into_iter().enumerate() {
+            match statement {
+                Statement::Let(binding) => nodes.extend(self.binding(*binding, &mut locals)),
+                Statement::Expr {
+                    attributes,
+                    mut expr,
+                    semicolon,
+                } => {
+                    if self.refuse_loop_exits(&mut expr) {
+                        continue;
+                    }
+                    if count == 1 && self.whole_value(&expr).is_none() {
+                        let node = self.node(None, attributes, expr, &mut locals);
+                        result = semicolon
+                            .is_none()
+                            .then(|| Outcome::Handle(node.handle.clone()));
+                        nodes.push(node);
+                    } else if index + 1 == count
+                        && semicolon.is_none()
+                        && !must_be_node(&attributes, &expr)
+                    {
+                        result = Some(self.outcome(expr));
+                    } else {
+                        self.errors.push(unnamed(&expr));
+                    }
+                }
+            }
+        }
+        let result = result.unwrap_or_else(|| self.outcome(unit(span)));
+        self.scope.leave();
+        Body {
+            nodes,
+            result,
+            span,
+        }
+    }
+
+    /// Reports each `break` and `continue` of a statement that is in no `loop`'s own body.
+    fn refuse_loop_exits(&mut self, expr: &mut Expr) -> bool {
+        let mut found = false;
+        exits::in_expr(expr, |exit| {
+            if let Expr::Break(_) | Expr::Continue(_) = exit {
+                self.errors.push(misplaced_exit(exit));
+                found = true;
+            }
+        });
+        found
+    }
+
+    /// The handle of the value that `expr` merely names.
+    fn whole_value(&self, expr: &Expr) -> Option<Ident> {
+        match self.scope.get(as_name(expr)?)? {
+            Meaning::Value(source) if source.names.len() == 1 => Some(source.handle.clone()),
+            _ => None,
+        }
+    }
+
+    fn outcome(&mut self, expr: Expr) -> Outcome {
+        match self.whole_value(&expr) {
+            Some(handle) => Outcome::Handle(handle),
+            None => Outcome::Computed(self.result(expr)),
+        }
+    }
+
+    /// Reads a `let`. It is a node unless it declares a carried value.
+    pub(super) fn binding(&mut self, binding: Let, locals: &mut Locals) -> Option<Node> {
+        let name = binding.name.clone();
+        if !locals.taken.insert(key(&name)) {
+            let help = "a name is a node's id, so it cannot be shadowed; rename one of the two";
+            self.errors.add(
+                &name,
+                format!("`{name}` is already defined in this body"),
+                help,
+            );
+        } else if is_capitalized(&name) {
+            let help = format!("write `{}`", key(&name).to_lowercase());
+            self.errors
+                .add(&name, "a node's name starts with a lower-case letter", help);
+        }
+        if binding.mutability.is_some() {
+            self.carry(binding, locals);
+            return None;
+        }
+        // Inside its own value, the name still means what it does around this body.
+        self.scope.unset(&name);
+        Some(self.node(
+            Some((name, binding.stated)),
+            binding.attributes,
+            binding.value,
+            locals,
+        ))
+    }
+
+    fn node(
+        &mut self,
+        binding: Option<(Ident, Option<Type>)>,
+        mut attributes: Vec<Attribute>,
+        value: Expr,
+        locals: &mut Locals,
+    ) -> Node {
+        let (name, output) = binding.map_or((None, None), |(name, output)| (Some(name), output));
+        let is_call = matches!(&value, Expr::MethodCall(call) if call.method == "call");
+        let mut options = self.node_options(&attributes, &value, is_call);
+        attributes
+            .retain(|attribute| !is_node_attribute(attribute) && !attribute.path().is_ident("doc"));
+        let (unroll, max_rounds) = (options.take("unroll"), options.take("max_rounds"));
+        let settings = self.node_settings(&options);
+        let work = match value {
+            Expr::Async(task) => Work::Task(self.task(task, output.is_some())),
+            Expr::ForLoop(each) if unroll.is_some() => self.unrolled(each),
+            Expr::ForLoop(each) => self.fan_out(each),
+            Expr::If(branch) => Work::If(self.branch(branch)),
+            Expr::Loop(repeat) => {
+                if max_rounds.is_none() && !options.has_errors {
+                    let help = "put `#[node(max_rounds = 5)]` above it; the node fails if no round has ended the loop by then";
+                    self.errors
+                        .add(repeat.loop_token, "this `loop` has no bound", help);
+                }
+                Work::Loop(self.repeat(repeat, max_rounds, locals))
+            }
+            Expr::While(repeat) => {
+                self.errors.push(no_while(&repeat));
+                Work::Leaf(self.leaf(unit(Span::call_site())))
+            }
+            Expr::MethodCall(call) if is_call => self.call(call),
+            other => Work::Leaf(self.leaf(other)),
+        };
+        let source = self
+            .scope
+            .source(name.iter().cloned().collect(), SourceKind::Node);
+        self.scope.bind(&source);
+        Node {
+            name,
+            handle: source.handle.clone(),
+            output,
+            attributes,
+            settings,
+            work,
+        }
+    }
+
+    fn call(&mut self, call: ExprMethodCall) -> Work {
+        let help = "build the graph first, and pass it values as the arguments of `call`";
+        let known = self.check_known_early(&call.receiver, "the graph that is called", help);
+        self.errors.check(known);
+        let argument = if call.args.len() == 1 {
+            call.args[0].clone()
+        } else {
+            Expr::Tuple(syn::ExprTuple {
+                attrs: Vec::new(),
+                paren_token: call.paren_token,
+                elems: call.args,
+            })
+        };
+        Work::Call {
+            graph: *call.receiver,
+            argument: self.expression(argument),
+        }
+    }
+
+    fn fan_out(&mut self, each: ExprForLoop) -> Work {
+        let items = self.expression(*each.expr);
+        let item = self.scope.source(bindings(&each.pat), SourceKind::Owned);
+        self.scope.enter();
+        self.scope.bind(&item);
+        let body = self.body(each.body);
+        self.scope.leave();
+        Work::For {
+            pattern: *each.pat,
+            item,
+            items,
+            body,
+        }
+    }
+
+    fn unrolled(&mut self, each: ExprForLoop) -> Work {
+        let help = "remove `unroll`, so that the items are found while the graph runs";
+        let known = self.check_known_early(&each.expr, "an unrolled `for`", help);
+        self.errors.check(known);
+        self.scope.enter();
+        bindings(&each.pat)
+            .iter()
+            .for_each(|name| self.scope.set(name, Meaning::Unrolled));
+        let body = self.body(each.body);
+        self.scope.leave();
+        Work::Unrolled {
+            pattern: *each.pat,
+            items: *each.expr,
+            body,
+        }
+    }
+
+    fn branch(&mut self, branch: ExprIf) -> If {
+        if let Some(keyword) = let_in_condition(&branch.cond) {
+            let help = "test with `matches!` or `is_some()`, or write `for value in option { … }` to run a body with what is inside";
+            self.errors.add(
+                keyword,
+                "a condition cannot bind names for the nodes under it",
+                help,
+            );
+        }
+        let is_optional = lacks_else(&branch);
+        let otherwise = branch.else_branch.map(|(_, otherwise)| match *otherwise {
+            Expr::Block(otherwise) => otherwise.block,
+            chained => Block {
+                brace_token: token::Brace(chained.span()),
+                stmts: vec![Stmt::Expr(chained, None)],
+            },
+        });
+        If {
+            condition: self.expression(*branch.cond),
+            then: self.body(branch.then_branch),
+            otherwise: otherwise.map(|block| self.body(block)),
+            is_optional,
+        }
+    }
+}
+
+fn sort(statement: Stmt) -> syn::Result<Statement> {
+    let (expr, semicolon) = match statement {
+        Stmt::Local(local) => return Let::parse(local).map(Box::new).map(Statement::Let),
+        Stmt::Item(item) => {
+            return Err(error(
+                item,
+                "a graph's body holds only nodes",
+                "move this above `graph!`",
+            ));
+        }
+        Stmt::Expr(expr, semicolon) => (expr, semicolon),
+        Stmt::Macro(call) => (
+            Expr::Macro(syn::ExprMacro {
+                attrs: call.attrs,
+                mac: call.mac,
+            }),
+            call.semi_token,
+        ),
+    };
+    // Each kind of expression keeps its attributes in a field of its own, but all print them first.
+    let tokens = expr.to_token_stream();
+    let (attributes, expr) = match tokens.clone().into_iter().next() {
+        Some(TokenTree::Punct(first)) if first.as_char() == '#' => {
+            (|input: ParseStream| Ok((Attribute::parse_outer(input)?, input.parse()?)))
+                .parse2(tokens)?
+        }
+        _ => (Vec::new(), expr),
+    };
+    Ok(Statement::Expr {
+        attributes,
+        expr: ungroup(expr),
+        semicolon,
+    })
+}
+
+/// Looks through the invisible group that `macro_rules!` puts around an expression.
+fn ungroup(expr: Expr) -> Expr {
+    match expr {
+        Expr::Group(group) => ungroup(*group.expr),
+        other => other,
+    }
+}
+
+fn unit(span: Span) -> Expr {
+    Expr::Tuple(syn::ExprTuple {
+        attrs: Vec::new(),
+        paren_token: token::Paren(span),
+        elems: Default::default(),
+    })
+}
+
+fn is_control(expr: &Expr) -> bool {
+    matches!(
+        expr,
+        Expr::Async(_) | Expr::ForLoop(_) | Expr::If(_) | Expr::Loop(_) | Expr::While(_)
+    )
+}
+
+/// Whether a last expression was surely meant to run as a node.
+fn must_be_node(attributes: &[Attribute], expr: &Expr) -> bool {
+    let is_plain_choice = matches!(expr, Expr::If(branch) if !lacks_else(branch));
+    attributes.iter().any(is_node_attribute) || is_control(expr) && !is_plain_choice
+}
+
+fn lacks_else(branch: &ExprIf) -> bool {
+    match branch
+        .else_branch
+        .as_ref()
+        .map(|(_, otherwise)| &**otherwise)
+    {
+        Some(Expr::If(chained)) => lacks_else(chained),
+        other => other.is_none(),
+    }
+}
+
+fn let_in_condition(condition: &Expr) -> Option<Token![let]> {
+    match condition {
+        Expr::Let(binding) => Some(binding.let_token),
+        Expr::Binary(both) => {
+            let_in_condition(&both.left).or_else(|| let_in_condition(&both.right))
+        }
+        _ => None,
+    }
+}
+
+fn no_while(repeat: &syn::ExprWhile) -> syn::Error {
+    let help = "write `#[node(max_rounds = 5)] let name = loop { … };` and end it with `break`";
+    error(repeat.while_token, "a graph has no `while`", help)
+}
+
+/// The error for a statement that could only be a node, yet has no name.
+pub fn unnamed(expr: &Expr) -> syn::Error {
+    let start = match expr {
+        Expr::While(repeat) => return no_while(repeat),
+        Expr::Assign(assign) => {
+            let help = "define a new node with `let`; only the body of a `loop` can assign, to a `let mut`";
+            return error(assign.eq_token, "a graph's values do not change", help);
+        }
+        control if is_control(control) => control.to_token_stream().into_iter().take(1).collect(),
+        other => quote!(#other),
+    };
+    error(
+        start,
+        "this has no name, so it would not run as a node",
+        "write `let name = …;`",
+    )
+}
