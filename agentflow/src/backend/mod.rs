@@ -3,7 +3,21 @@
 //! An adapter turns a [`Request`] into an [`Invocation`], and the lines that the agent prints
 //! into [`Event`]s and an [`Answer`]. It touches no file, process or secret.
 
+mod check;
+mod claude;
+mod codex;
+mod failure;
+mod launch;
+mod pi;
 mod registry;
+pub(crate) mod schema;
+mod secrets;
+mod stream;
+mod terminus;
+#[cfg(test)]
+mod tests;
+
+use std::borrow::Cow;
 
 pub use registry::AdapterRegistry;
 use schemars::Schema;
@@ -29,7 +43,8 @@ pub trait Adapter: Send + Sync + 'static {
         Vec::new()
     }
 
-    /// Whether every [`Event::Usage`] of a run with this profile carries its cost.
+    /// Whether the agent tells what a run with this profile costs, in each [`Event::Usage`] or
+    /// through [`Decoder::cost`].
     fn reports_cost(&self, _profile: &ProfileSpec) -> bool {
         false
     }
@@ -56,6 +71,28 @@ pub struct Request<'a> {
     pub resume: Option<Resume<'a>>,
 }
 
+impl<'a> Request<'a> {
+    /// The session to continue, if this is a repair turn and the turn before named one.
+    pub fn session(&self) -> Option<&'a str> {
+        self.resume?.session
+    }
+
+    /// What that session has spent, which an agent's running totals include.
+    pub fn spent_in_session(&self) -> Option<Usage> {
+        self.session().and(self.resume?.usage)
+    }
+
+    /// The text to send. A repair turn with no session to continue repeats the first prompt.
+    pub fn text(&self) -> Cow<'a, str> {
+        match self.resume {
+            Some(resume) if resume.session.is_none() => {
+                format!("{}\n\n{}", resume.first_prompt, self.prompt).into()
+            }
+            _ => self.prompt.into(),
+        }
+    }
+}
+
 /// The session that a repair turn continues. Its files are still in the runtime directory.
 #[derive(Debug, Clone, Copy)]
 pub struct Resume<'a> {
@@ -76,6 +113,12 @@ pub trait Decoder: Send {
 
     /// Whether the agent's last event has been seen, so that it only has to exit.
     fn is_done(&self) -> bool;
+
+    /// What the whole turn cost in US dollars, for an agent that tells only with its last event.
+    /// Its [`Event::Usage`]s then carry no cost.
+    fn cost(&self) -> Option<f64> {
+        None
+    }
 
     /// How the turn ended. A stream with no terminal event is a failure, whatever the exit code.
     fn finish(self: Box<Self>, ending: &Ending<'_>) -> Result<Answer, NodeFailure>;

@@ -1,14 +1,35 @@
 //! Adapters by name.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::{collections::BTreeMap, fmt, sync::Arc};
 
-use super::Adapter;
+use super::{Adapter, claude::Claude, codex::Codex, pi::Pi, terminus::Terminus};
 use crate::{BackendName, Problem};
 
 /// The adapters that an orchestrator can run. The default holds the four built-in ones.
-#[derive(Clone, Default)]
+#[derive(Clone)]
 pub struct AdapterRegistry {
     adapters: BTreeMap<BackendName, Arc<dyn Adapter>>,
+}
+
+impl Default for AdapterRegistry {
+    fn default() -> Self {
+        let built_in: [(&str, Arc<dyn Adapter>); 4] = [
+            ("codex", Arc::new(Codex)),
+            ("claude", Arc::new(Claude)),
+            ("pi", Arc::new(Pi)),
+            ("terminus", Arc::new(Terminus)),
+        ];
+        let named = |(name, adapter)| (BackendName::new(name).expect("a plain word"), adapter);
+        Self {
+            adapters: built_in.map(named).into(),
+        }
+    }
+}
+
+impl fmt::Debug for AdapterRegistry {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.adapters.keys()).finish()
+    }
 }
 
 impl AdapterRegistry {
