@@ -66,6 +66,12 @@ impl Problems {
             Err(Self(problems))
         }
     }
+
+    /// The same problems, seen from something that contains them.
+    #[must_use]
+    pub fn within(self, outer: impl fmt::Display) -> Self {
+        Self(self.into_iter().map(|one| one.within(&outer)).collect())
+    }
 }
 
 impl From<Problem> for Problems {

@@ -21,11 +21,13 @@ mod check;
 mod credentials;
 mod endpoint;
 mod extension;
+mod file;
 mod imports;
 mod options;
 mod registry;
 mod skill;
 mod spec;
+mod table;
 mod tree;
 
 use std::{
@@ -41,6 +43,7 @@ pub use capability::{
     supports,
 };
 pub use endpoint::{Http, McpBuilder, ProviderBuilder, Stdio};
+pub use file::ProfileFile;
 pub use options::NodeOptions;
 pub use registry::{BACKEND_CAPABILITIES, BackendCapabilities, register_backend_capabilities};
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
