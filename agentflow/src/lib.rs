@@ -11,6 +11,8 @@ pub mod prelude;
 mod problem;
 pub mod profile;
 pub mod target;
+#[cfg(feature = "testing")]
+pub mod testing;
 pub mod trace;
 pub mod workspace;
 
