@@ -3,9 +3,7 @@
 use serde_json::{Value, json};
 
 use super::{ModelRequest, conversation::Item, lower::lower, script::Say, wire::Reply};
-
-/// The tool through which Claude Code and Pi give a typed answer.
-pub(super) const OUTPUT_TOOL: &str = "StructuredOutput";
+use crate::backend::schema::OUTPUT_TOOL;
 
 /// The longest that a shell tool is asked to wait, in milliseconds.
 const PATIENCE: u32 = 600_000;

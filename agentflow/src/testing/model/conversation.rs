@@ -5,7 +5,7 @@ use std::{collections::BTreeMap, fmt, sync::Arc};
 use serde_json::Value;
 
 use super::{agent, terminus};
-use crate::profile::WireApi;
+use crate::{backend::schema::OUTPUT_TOOL, profile::WireApi};
 
 /// A request that the scripted model received.
 #[derive(Clone)]
@@ -129,7 +129,7 @@ impl ModelRequest {
         let of_tool = || {
             let tools = list(&self.body()["tools"]);
             let mut tools = tools.map(|tool| tool.get("function").unwrap_or(tool));
-            let tool = tools.find(|tool| tool["name"] == agent::OUTPUT_TOOL)?;
+            let tool = tools.find(|tool| tool["name"] == OUTPUT_TOOL)?;
             tool.get("parameters").or(tool.get("input_schema"))
         };
         let formats = ["/text/format/schema", "/response_format/json_schema/schema"];

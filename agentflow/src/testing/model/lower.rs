@@ -2,8 +2,7 @@
 
 use serde_json::{Map, Value, json};
 
-/// The property that holds an answer which is not a struct.
-const WRAPPER: &str = "agentflow_value";
+use crate::backend::schema::WRAPPER;
 
 /// A part of `value` that doesn't fit is left as it is, so a script can give a wrong answer.
 pub(super) fn lower(value: Value, schema: &Value) -> Value {
