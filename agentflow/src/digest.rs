@@ -1,6 +1,10 @@
 //! SHA-256 identities.
 
-use std::{fmt, str::FromStr};
+use std::{
+    fmt,
+    io::{self, BufRead},
+    str::FromStr,
+};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use sha2::{Digest as _, Sha256};
@@ -31,6 +35,23 @@ impl Digest {
 
     pub(crate) fn as_bytes(&self) -> &[u8; 32] {
         &self.0
+    }
+
+    /// Copies all of `from` into `to`, and returns its digest and its length.
+    pub(crate) fn of_copy(from: impl io::Read, mut to: impl io::Write) -> io::Result<(Self, u64)> {
+        let (mut from, mut hasher, mut length) = (
+            io::BufReader::with_capacity(1 << 16, from),
+            Sha256::new(),
+            0,
+        );
+        while let piece @ [_, ..] = from.fill_buf()? {
+            hasher.update(piece);
+            to.write_all(piece)?;
+            let read = piece.len();
+            from.consume(read);
+            length += read as u64;
+        }
+        Ok((hasher.into(), length))
     }
 
     /// One digest for an ordered list of digests.

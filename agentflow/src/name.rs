@@ -91,7 +91,6 @@ macro_rules! checked_string {
         }
     };
 }
-pub(crate) use checked_string;
 
 /// Turns a condition into the verdict of a check.
 pub(crate) fn require(holds: bool, reason: &'static str) -> Result<(), &'static str> {
@@ -174,6 +173,11 @@ impl NodeId {
     /// The id of something inside this node. `part` is a checked name, a number or a keyword.
     pub(crate) fn child(&self, part: impl std::fmt::Display) -> Self {
         Self(format!("{self}/{part}").into())
+    }
+
+    /// The last part, which is the node's name in its body.
+    pub fn name(&self) -> &str {
+        self.0.rsplit('/').next().unwrap_or_default()
     }
 }
 

@@ -9,7 +9,8 @@ pub use serde::{de::Deserialize, ser::Serialize};
 pub use self::schema::*;
 pub use crate::{
     ActorNode, AgentProfile, ArtifactContract, BoxError, Command, CommandOutput, Graph, GraphError,
-    InstructionBundle, Instructions, NameError, NodeBuilder, NodeFailure, NodeSpec, Workspace,
+    InstructionBundle, Instructions, NameError, NodeBuilder, NodeFailure, NodeSpec,
+    ResilientOrchestrator, Run, Workspace,
     profile::{
         Claude, Codex, McpServer, Pi, Provider, ReasoningEffort, SecretRef, Terminus, WireApi,
     },

@@ -42,7 +42,7 @@ impl Captures {
         if size_of::<F>() == 0 {
             Self::new()
         } else {
-            Self::new().opaque("(undeclared)")
+            Self::new().opaque("undeclared values")
         }
     }
 }

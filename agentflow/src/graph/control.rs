@@ -115,8 +115,8 @@ impl<T: Data> NodeBuilder<Option<T>> {
                 argument: None,
             })))
         });
-        let gather = |values: Vec<Value>| {
-            Value::derived(None, move || {
+        let gather = |values| {
+            Value::derived(values, None, |values| {
                 values.first().map(Value::owned::<T>).transpose()
             })
         };
@@ -234,26 +234,29 @@ impl<T: Data, C: Data> Round<T, C> {
         inputs: I,
         decide: impl Fn(I::Owned) -> ControlFlow<T, C> + Send + Sync + 'static,
     ) -> Result<Owned<C>, GraphError> {
-        let step =
-            Expr::owned(inputs, move |inputs| Ok(decide(inputs))).repeatable(|decision, again| {
-                match decision {
-                    ControlFlow::Continue(carried) => {
-                        Value::of(&carried).map(ControlFlow::Continue)
-                    }
-                    ControlFlow::Break(output) => Ok(ControlFlow::Break(Value::derived(
+        let decide = Arc::new(Expr::owned(inputs, move |inputs| Ok(decide(inputs))));
+        let step = Expr::new(decide.slots.clone(), move |values| {
+            match decide.evaluate(values)? {
+                ControlFlow::Continue(carried) => Value::of(&carried).map(ControlFlow::Continue),
+                ControlFlow::Break(output) => {
+                    let decide = Arc::clone(&decide);
+                    let impure = || {
+                        NodeFailure::new(
+                            FailureClass::Exception,
+                            "a loop's step decided otherwise on the same values",
+                        )
+                    };
+                    let again = move |values: &[Value]| {
+                        decide.evaluate(values)?.break_value().ok_or_else(impure)
+                    };
+                    Ok(ControlFlow::Break(Value::derived(
+                        values.to_vec(),
                         Some(output),
-                        move || {
-                            let impure = || {
-                                NodeFailure::new(
-                                    FailureClass::Exception,
-                                    "a loop's step decided otherwise on the same values",
-                                )
-                            };
-                            again()?.break_value().ok_or_else(impure)
-                        },
-                    ))),
+                        again,
+                    )))
                 }
-            });
+            }
+        });
         self.steps += 1;
         let mut draft = Draft::new(
             format!("step-{}", self.steps),
@@ -314,7 +317,7 @@ fn template<Y: Yield>(
 }
 
 pub(super) fn list<T: Data>(values: Vec<Value>) -> Value {
-    Value::derived(None, move || {
+    Value::derived(values, None, |values| {
         values
             .iter()
             .map(Value::owned::<T>)

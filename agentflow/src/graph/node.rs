@@ -220,10 +220,12 @@ impl<T: Data> NodeBuilder<T> {
 }
 
 pub(super) fn catch<T: Data>(outcome: Result<Value, NodeFailure>) -> Value {
-    Value::derived(None, move || match &outcome {
-        Ok(value) => value.owned::<T>().map(Ok),
-        Err(failure) => Ok(Err(failure.clone())),
-    })
+    match outcome {
+        Ok(value) => Value::derived(vec![value], None, |parts| {
+            parts[0].owned::<T>().map(Ok::<T, NodeFailure>)
+        }),
+        Err(failure) => Value::derived(Vec::new(), None, move |_| Ok(Err::<T, _>(failure.clone()))),
+    }
 }
 
 impl<T, K> NodeBuilder<T, K> {

@@ -55,7 +55,7 @@ impl<'a> Restorer<'a> {
     fn fill(&mut self, body: &mut Body, nodes: &'a [NodeSpec]) -> Result<Expr<Value>, GraphError> {
         let (mut names, mut slots) = (Vec::new(), Vec::new());
         for node in nodes {
-            let name = node.id.as_str().rsplit('/').next().unwrap_or_default();
+            let name = node.id.name();
             let mut draft = Draft::new(name, self.work(node)?, Captures::new());
             draft.settings = node.settings.clone();
             draft.after = self.slots_of(node, &node.needs)?;
@@ -175,7 +175,7 @@ fn untyped(value: &Value) -> Result<Json, NodeFailure> {
 }
 
 fn catch(outcome: Result<Value, NodeFailure>) -> Value {
-    Value::derived(None, move || {
+    Value::derived(Vec::new(), None, move |_| {
         Ok(match &outcome {
             Ok(value) => json!({ "Ok": untyped(value)? }),
             Err(failure) => json!({ "Err": failure }),

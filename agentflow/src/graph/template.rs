@@ -98,28 +98,19 @@ impl<T: 'static> Expr<T> {
         })
     }
 
-    /// Hands `finish` the closure's result, and a way to evaluate it again on the same values.
-    pub(super) fn repeatable<U: 'static>(
-        self,
-        finish: impl Fn(
-            T,
-            Box<dyn Fn() -> Result<T, NodeFailure> + Send + Sync>,
-        ) -> Result<U, NodeFailure>
-        + Send
-        + Sync
-        + 'static,
-    ) -> Expr<U> {
-        Expr::new(self.slots, move |values| {
-            let (evaluate, kept) = (Arc::clone(&self.evaluate), values.to_vec());
-            finish((self.evaluate)(values)?, Box::new(move || evaluate(&kept)))
-        })
-    }
-
+    /// The same closure, with its result as a [`Value`].
     pub(super) fn derive(self) -> Expr<Value>
     where
         T: Data,
     {
-        self.repeatable(|first, again| Ok(Value::derived(Some(first), again)))
+        Expr::new(self.slots, move |values| {
+            let again = Arc::clone(&self.evaluate);
+            Ok(Value::derived(
+                values.to_vec(),
+                Some(again(values)?),
+                move |values| again(values),
+            ))
+        })
     }
 }
 

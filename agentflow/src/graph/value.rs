@@ -51,17 +51,19 @@ enum Origin {
 }
 
 trait Derive: Send + Sync {
+    fn parts(&self) -> &[Value];
     fn make(&self) -> Result<Erased, NodeFailure>;
     fn json(&self) -> Result<Box<RawValue>, NodeFailure>;
 }
 
 struct Derived<T, F> {
+    parts: Vec<Value>,
     /// A copy that nobody has taken yet. With it, most expressions are evaluated only once.
     spare: Mutex<Option<T>>,
     make: F,
 }
 
-impl<T, F: Fn() -> Result<T, NodeFailure>> Derived<T, F> {
+impl<T, F: Fn(&[Value]) -> Result<T, NodeFailure>> Derived<T, F> {
     fn swap(&self, value: Option<T>) -> Option<T> {
         std::mem::replace(
             &mut *self.spare.lock().expect("nothing panics under this lock"),
@@ -70,11 +72,15 @@ impl<T, F: Fn() -> Result<T, NodeFailure>> Derived<T, F> {
     }
 
     fn take(&self) -> Result<T, NodeFailure> {
-        self.swap(None).map_or_else(&self.make, Ok)
+        self.swap(None).map_or_else(|| (self.make)(&self.parts), Ok)
     }
 }
 
-impl<T: Data, F: Fn() -> Result<T, NodeFailure> + Send + Sync> Derive for Derived<T, F> {
+impl<T: Data, F: Fn(&[Value]) -> Result<T, NodeFailure> + Send + Sync> Derive for Derived<T, F> {
+    fn parts(&self) -> &[Value] {
+        &self.parts
+    }
+
     fn make(&self) -> Result<Erased, NodeFailure> {
         Ok(Box::new(self.take()?))
     }
@@ -101,6 +107,11 @@ impl Value {
         Self::new(Origin::Stored(json))
     }
 
+    /// The parameter of a graph that takes none.
+    pub(crate) fn unit() -> Self {
+        Self::stored(RawValue::NULL.to_owned())
+    }
+
     /// JSON that must be a `T`. The error names the field that is not.
     pub(crate) fn parse<T: Data>(json: Box<RawValue>) -> Result<Self, String> {
         let mut reader = serde_json::Deserializer::from_str(json.get());
@@ -124,12 +135,14 @@ impl Value {
         Self::parse::<T>(json).map_err(unstorable::<T>)
     }
 
-    /// The result of a pure expression, which `make` evaluates again for each further owned copy.
+    /// What a pure expression makes of `parts`. `first` is its result, if it has been evaluated.
     pub(crate) fn derived<T: Data>(
+        parts: Vec<Self>,
         first: Option<T>,
-        make: impl Fn() -> Result<T, NodeFailure> + Send + Sync + 'static,
+        make: impl Fn(&[Self]) -> Result<T, NodeFailure> + Send + Sync + 'static,
     ) -> Self {
         Self::new(Origin::Derived(Box::new(Derived {
+            parts,
             spare: Mutex::new(first),
             make,
         })))
@@ -171,12 +184,27 @@ impl Value {
             return Ok(digest);
         }
         let json = self.json()?;
-        let has_maps = json.get().contains('{');
-        let sorted = has_maps.then(|| Digest::of_json(&json).ok()).flatten();
-        Ok(*self
-            .0
-            .digest
-            .get_or_init(|| sorted.unwrap_or_else(|| Digest::of(json.get()))))
+        let sorted = json
+            .get()
+            .contains('{')
+            .then(|| Digest::of_json(&json).ok())
+            .flatten();
+        let mut digest = sorted.unwrap_or_else(|| Digest::of(json.get()));
+        // Only its parts tell which of several values a `null` stands for.
+        if let Origin::Derived(derived) = &self.0.origin
+            && json.get().contains("null")
+        {
+            digest = Digest::of_all([digest, Self::digest_of_all(derived.parts())?]);
+        }
+        Ok(*self.0.digest.get_or_init(|| digest))
+    }
+
+    pub(crate) fn digest_of_all(values: &[Self]) -> Result<Digest, NodeFailure> {
+        values
+            .iter()
+            .map(Self::digest)
+            .collect::<Result<Vec<_>, _>>()
+            .map(Digest::of_all)
     }
 }
 

@@ -50,6 +50,11 @@ pub enum Event {
     },
     /// What was spent since the last such event.
     Usage(Usage),
+    /// What a whole turn cost, from an agent whose [`Usage`](Self::Usage) events carry no cost.
+    Cost {
+        /// In US dollars.
+        usd: f64,
+    },
     /// A warning or a retry that did not end the session.
     Notice {
         /// What it says.
@@ -115,4 +120,11 @@ impl Add for Usage {
             cost_usd: self.cost_usd.zip(other.cost_usd).map(|(a, b)| a + b),
         }
     }
+}
+
+/// Milliseconds since the Unix epoch.
+pub(crate) fn now_ms() -> u64 {
+    std::time::UNIX_EPOCH
+        .elapsed()
+        .map_or(0, |since| since.as_millis() as u64)
 }

@@ -127,6 +127,16 @@ impl NodeFailure {
         self
     }
 
+    /// Like [`at`](Self::at), unless the failure is about the node's own work.
+    pub(crate) fn if_host_fault(self, stage: Stage) -> Self {
+        use FailureClass::{DiskFull, Exception, Infrastructure};
+        if matches!(self.class, Infrastructure | DiskFull | Exception) {
+            self.at(stage)
+        } else {
+            self
+        }
+    }
+
     /// An error from users' own code.
     pub(crate) fn exception(stage: Stage, error: &(dyn Error + 'static)) -> Self {
         Self::new(FailureClass::Exception, describe(error)).at(stage)

@@ -268,7 +268,7 @@ pub(super) fn temporary_name() -> OsString {
 }
 
 /// Removes a directory that this crate made. A failure is only logged, since no work depends on it.
-pub(super) fn discard(path: &Path) {
+pub(crate) fn discard(path: &Path) {
     if let (Some(parent), Some(name)) = (path.parent(), path.file_name())
         && parent.exists()
         && let Err(error) = Dir::open(parent).and_then(|parent| parent.remove(name))

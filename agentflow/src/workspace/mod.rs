@@ -29,15 +29,11 @@ pub(crate) use checkout::Checkout;
 pub(crate) use copies::Copies;
 pub use description::Workspace;
 pub use diff::{ChangeKind, ChangedFile, Diff};
+pub(crate) use dir::discard;
 pub use error::WorkspaceError;
 pub use snapshots::SnapshotId;
 pub(crate) use snapshots::Snapshots;
 
-type Result<T, E = WorkspaceError> = std::result::Result<T, E>;
+use crate::locked;
 
-/// Locks a mutex whose data stays valid if a holder panics.
-fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
-    mutex
-        .lock()
-        .unwrap_or_else(std::sync::PoisonError::into_inner)
-}
+type Result<T, E = WorkspaceError> = std::result::Result<T, E>;

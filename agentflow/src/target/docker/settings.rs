@@ -42,6 +42,11 @@ pub struct Docker {
 }
 
 impl Docker {
+    /// The host's side of each secret.
+    pub(crate) fn secret_files(&self) -> impl Iterator<Item = &Path> {
+        self.secrets.iter().map(|secret| secret.host.as_path())
+    }
+
     /// The most processes and threads in a container, unless [`pids`](Self::pids) says otherwise.
     pub const DEFAULT_PIDS: u32 = 4096;
 

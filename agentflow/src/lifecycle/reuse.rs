@@ -1,0 +1,81 @@
+//! Decides whether what an earlier start finished still holds.
+
+use std::{collections::HashMap, sync::Arc};
+
+use crate::{
+    Digest, NodeFailure,
+    graph::{Captures, value::Value},
+    store::{Executables, Fingerprint, Json},
+};
+
+/// The fingerprint of a node whose code the runtime can't see.
+pub(super) fn of_code(
+    inputs: &[Value],
+    captures: &Captures,
+    version: Option<&Arc<str>>,
+) -> Result<Fingerprint, NodeFailure> {
+    let inputs = Some(Value::digest_of_all(inputs)?);
+    Ok(match version {
+        Some(version) => Fingerprint {
+            inputs,
+            version: Some(Arc::clone(version)),
+            ..Fingerprint::default()
+        },
+        None => Fingerprint {
+            inputs,
+            executable: Executables::stamp(),
+            captures: captures.0.ok(),
+            ..Fingerprint::default()
+        },
+    })
+}
+
+/// The digest of one of the runtime's own types, all of which serialize.
+pub(super) fn digest(value: &impl serde::Serialize) -> Option<Digest> {
+    Some(Digest::of_json(value).expect("the runtime's own types are valid JSON"))
+}
+
+/// `Ok` if work that was done under `then` stands for work under `now`. The error says why not.
+///
+/// `code` is what the node's closure captures, if the node is code without a version.
+pub(super) fn holds(
+    then: &Fingerprint,
+    now: &Fingerprint,
+    code: Option<&Captures>,
+    executables: &Executables,
+) -> Result<(), String> {
+    let mut changed = now.differences(then);
+    if now.executable.is_some()
+        && then
+            .executable
+            .as_deref()
+            .is_some_and(|stamp| executables.is_current(stamp))
+    {
+        changed.retain(|&part| part != "executable");
+    }
+    if !changed.is_empty() {
+        return Err(format!("its {} changed", changed.join(" and ")));
+    }
+    match code {
+        Some(Captures(Err(name))) => Err(format!(
+            "it captures {name}, which can't be compared; give the node a `version` to reuse it"
+        )),
+        Some(_) if now.executable.is_none() => {
+            Err("the executable can't be read; give the node a `version` to reuse it".into())
+        }
+        _ => Ok(()),
+    }
+}
+
+/// Whether two lists hold the same items, in any order.
+pub(super) fn is_permutation(recorded: &[Json], items: &[Json]) -> bool {
+    let mut balance = HashMap::<_, i64>::new();
+    for (list, sign) in [(recorded, 1), (items, -1)] {
+        for item in list {
+            *balance
+                .entry(Value::stored(item.0.clone()).digest().ok())
+                .or_default() += sign;
+        }
+    }
+    balance.into_values().all(|count| count == 0)
+}

@@ -1,0 +1,130 @@
+//! Who runs a run, and what must be cleared if that process dies.
+//!
+//! Each start of a run holds a lock on a file of its own. The kernel releases it however the
+//! process ends, so liveness needs no heartbeat and no guess from a process id.
+
+use std::{
+    fs::{self, File, TryLockError},
+    io::{self, Write},
+    path::{Path, PathBuf},
+    sync::Arc,
+};
+
+use serde::{Deserialize, Serialize};
+
+use super::{At, Result, Store};
+use crate::target::Target;
+
+/// What an owner may leave behind outside the store.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Leftovers {
+    pub(crate) scratch: PathBuf,
+    pub(crate) targets: Vec<Arc<Target>>,
+}
+
+/// The lock that shows one start of a run to be alive.
+pub(crate) struct Owner {
+    pub(crate) token: String,
+    pub(crate) leftovers: Leftovers,
+    path: PathBuf,
+    _lock: File,
+}
+
+/// Users can seed a generator, which would make two processes agree. Nobody can seed these keys.
+pub(crate) fn random_token() -> u64 {
+    std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id())
+}
+
+fn directory(store: &Store) -> PathBuf {
+    store.path().join("owners")
+}
+
+fn lock_path(store: &Store, token: &str) -> PathBuf {
+    directory(store).join(token).with_extension("json")
+}
+
+impl Owner {
+    /// Registers a new owner, whose scratch directory will be in `temp`.
+    pub(crate) fn register(store: &Store, temp: &Path, targets: Vec<Arc<Target>>) -> Result<Self> {
+        let token = format!("{:016x}", random_token());
+        let leftovers = Leftovers {
+            scratch: temp.join(format!("agentflow-{token}")),
+            targets,
+        };
+        let path = lock_path(store, &token);
+        let create = || {
+            fs::create_dir_all(directory(store))?;
+            // Locked before it gets its name, or it could be taken for that of a dead owner.
+            let mut file = tempfile::NamedTempFile::new_in(directory(store))?;
+            file.as_file().lock()?;
+            file.write_all(&serde_json::to_vec(&leftovers)?)?;
+            Ok::<_, io::Error>(file.persist(&path)?)
+        };
+        let _lock = create().at(&path)?;
+        Ok(Self {
+            token,
+            leftovers,
+            path,
+            _lock,
+        })
+    }
+
+    /// The owners that died without clearing what they made.
+    pub(crate) fn dead(store: &Store) -> Vec<Self> {
+        let adopt = |entry: io::Result<fs::DirEntry>| {
+            let path = entry.ok()?.path();
+            let token = path
+                .file_name()?
+                .to_str()?
+                .strip_suffix(".json")?
+                .to_owned();
+            let lock = File::open(&path).ok()?;
+            // Shared, so that readers still see the owner as dead.
+            lock.try_lock_shared().ok()?;
+            let leftovers: Leftovers = serde_json::from_reader(io::BufReader::new(&lock)).ok()?;
+            // The directory is about to be deleted, so it must be one that this owner made.
+            let is_own = leftovers.scratch.ends_with(format!("agentflow-{token}"));
+            is_own.then_some(Self {
+                token,
+                leftovers,
+                path,
+                _lock: lock,
+            })
+        };
+        fs::read_dir(directory(store))
+            .into_iter()
+            .flatten()
+            .filter_map(adopt)
+            .collect()
+    }
+
+    pub(super) fn is_alive(store: &Store, token: &str) -> Result<bool> {
+        let path = lock_path(store, token);
+        match File::open(&path)
+            .map_err(TryLockError::Error)
+            .and_then(|file| file.try_lock_shared())
+        {
+            Ok(()) => Ok(false),
+            Err(TryLockError::WouldBlock) => Ok(true),
+            Err(TryLockError::Error(error)) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            Err(TryLockError::Error(error)) => Err(error).at(&path),
+        }
+    }
+
+    pub(super) fn request_cancel(store: &Store, token: &str) -> Result<()> {
+        let path = lock_path(store, token).with_extension("cancel");
+        fs::write(&path, "").at(&path)
+    }
+
+    /// The file whose existence asks this owner to cancel its run.
+    pub(crate) fn cancel_request(&self) -> PathBuf {
+        self.path.with_extension("cancel")
+    }
+
+    /// Forgets an owner that has nothing left outside the store.
+    pub(crate) fn release(self) {
+        // If either stays, the next start only sweeps once more.
+        let _ = fs::remove_file(self.cancel_request());
+        let _ = fs::remove_file(&self.path);
+    }
+}
