@@ -18,13 +18,16 @@ pub(super) fn is_preamble(text: &str) -> bool {
 pub(super) fn place(request: &ModelRequest) -> usize {
     request.history().iter().fold(0, |place, item| match item {
         Item::Call { id, .. } => place_of(id).unwrap_or(place) + 1,
-        Item::Assistant(text) if text != CUT_SHORT => place + 1,
+        Item::Assistant(text) if text != CUT_SHORT && text != FILLER => place + 1,
         _ => place,
     })
 }
 
 /// The text of a reply that is cut, which is not one of the script's replies.
 pub(super) const CUT_SHORT: &str = "This reply is cut short.";
+
+/// What Claude Code puts in the model's mouth when it resumes a session that ended with a tool.
+const FILLER: &str = "No response requested.";
 
 fn place_of(id: &str) -> Option<usize> {
     id.strip_prefix("call_step")?

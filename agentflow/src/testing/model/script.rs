@@ -200,7 +200,7 @@ impl Step {
         Self::new(Action::Reply(Say::Shell(command.into())))
     }
 
-    /// Calls a tool by the agent's own name for it. Terminus has one tool, `bash_command`, whose
+    /// Calls a tool by the agent's own name for it. Terminus has only its terminal, whose
     /// arguments are `keystrokes` and `duration`.
     pub fn tool(name: impl Into<String>, arguments: Value) -> Self {
         Self::new(Action::Reply(Say::Tool(name.into(), arguments)))

@@ -29,7 +29,6 @@ pub(super) struct Server {
     pub(super) requests: watch::Sender<Vec<ModelRequest>>,
     script: Script,
     served: Served,
-    sessions: terminus::Sessions,
     stopped: CancellationToken,
 }
 
@@ -82,7 +81,6 @@ impl Server {
             requests: watch::Sender::default(),
             script,
             served: Served::default(),
-            sessions: terminus::Sessions::default(),
             stopped,
         }
     }
@@ -91,7 +89,7 @@ impl Server {
     pub(super) fn decide(&self, request: &ModelRequest) -> (Duration, Result<Reply, Fault>) {
         let is_terminus = terminus::is_caller(request);
         let (follow_up, place) = if is_terminus {
-            (terminus::follow_up(request), self.sessions.place(request))
+            (terminus::follow_up(request), terminus::place(request))
         } else {
             (agent::follow_up(request), agent::place(request))
         };
@@ -104,7 +102,7 @@ impl Server {
             .resolve(request);
         let reply = say.map(|say| {
             if is_terminus {
-                self.sessions.reply(request, place, say)
+                terminus::reply(place, say)
             } else {
                 agent::reply(request, place, say)
             }

@@ -104,20 +104,19 @@ fn a_rule_ends_by_repeating_its_last_answer_or_fault() {
 }
 
 #[test]
-fn terminus_waits_confirms_and_goes_on_in_a_repair_session() {
+fn terminus_waits_confirms_and_goes_on_in_a_repair_turn() {
     let echo = Step::from_result(|result| Step::text(result));
     let server = server(Script::new().otherwise([Step::shell("wc"), echo, Step::answer(7)]));
     let mut first = Client::terminus(&server, "count");
     first.ask("[step 0 begin]\n");
     assert_eq!(
-        first.ask_json("3\n[step 0 end]\n$")["commands"][0]["keystrokes"],
+        first.ask_json("Output:\n[step 0 begin]\n3\n[step 0 end]\n$")["commands"][0]["keystrokes"],
         ""
     );
     assert_eq!(first.ask_json("Are you sure?")["answer"], "3");
-    assert_eq!(first.ask_json("")["answer"], "3");
+    assert_eq!(first.ask_json("That was no number.")["answer"], "3");
+    assert_eq!(first.ask_json("")["answer"], 7);
 
-    let mut repair = Client::terminus(&server, "count\n\nThat was no number.");
-    assert_eq!(repair.ask_json("")["answer"], 7);
     let mut retry = Client::terminus(&server, "count");
     assert_eq!(retry.ask_json("")["task_complete"], false);
 }
