@@ -7,6 +7,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     EnvName, RelativePath,
     profile::{FileContent, SecretRef},
+    trace::{FailureClass, NodeFailure},
 };
 
 /// A process to start. It names secret files and never holds a secret.
@@ -39,6 +40,38 @@ impl Invocation {
             program: program.into(),
             ..Self::default()
         }
+    }
+
+    /// Refuses what no process can be started with.
+    pub(super) fn check(&self) -> Result<(), NodeFailure> {
+        /// Linux's `MAX_ARG_STRLEN`.
+        const LONGEST: usize = 128 * 1024;
+
+        let refuse = |what: std::fmt::Arguments<'_>, length: usize, text: &str| {
+            let reason = if text.contains('\0') {
+                "holds a NUL byte"
+            } else if length >= LONGEST {
+                "is longer than the limit of 128 KiB"
+            } else {
+                return Ok(());
+            };
+            let message = format_args!("{what} {reason}; pass it on standard input or in a file");
+            Err(NodeFailure::new(FailureClass::Limit, message))
+        };
+        for (index, text) in std::iter::once(&self.program).chain(&self.args).enumerate() {
+            refuse(format_args!("argument {index}"), text.len(), text)?;
+        }
+        self.env.iter().try_for_each(|(name, text)| {
+            let length = name.as_str().len() + "=".len() + text.len();
+            refuse(format_args!("the variable {name}"), length, text)
+        })
+    }
+
+    /// The failure for a program that is not installed at `place`.
+    pub(super) fn not_found(&self, place: &str) -> NodeFailure {
+        let program = &self.program;
+        let message = format_args!("there is no program {program:?} {place}; install it there");
+        NodeFailure::new(FailureClass::Infrastructure, message).transient(false)
     }
 }
 

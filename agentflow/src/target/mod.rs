@@ -1,12 +1,19 @@
 //! Where a node's process runs.
 
-mod docker;
+mod background;
+pub(crate) mod docker;
+pub(crate) mod files;
 mod invocation;
 mod kubernetes;
+mod launcher;
 mod local;
 mod runner;
+mod secret;
 
-pub use docker::{Docker, Mount, Network};
+use std::sync::Arc;
+
+use background::Background;
+pub use docker::{Docker, DockerRunner, Mount, Network};
 pub use invocation::{Invocation, Layout, SecretUse};
 pub use kubernetes::Kubernetes;
 pub use local::Local;
@@ -15,7 +22,11 @@ pub use runner::{
 };
 use serde::{Deserialize, Serialize};
 
-use crate::{Problem, profile::SecretRef};
+use crate::{
+    Problem,
+    profile::SecretRef,
+    trace::{FailureClass, NodeFailure},
+};
 
 /// Where a node's process runs.
 #[derive(Debug, Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -98,12 +109,22 @@ impl<T: Clone + Into<Target>> From<&T> for Target {
 }
 
 /// The built-in runner for a kind of target. It connects to nothing until it is used.
-pub(crate) fn runner(
-    kind: TargetKind,
-    _run: &RunContext,
-) -> Result<std::sync::Arc<dyn Runner>, Problem> {
-    Err(Problem::new(
-        "target",
-        format_args!("this build has no runner for {kind:?}"),
-    ))
+///
+/// # Errors
+///
+/// If this build leaves that kind out.
+pub fn runner(kind: TargetKind, run: &RunContext) -> Result<Arc<dyn Runner>, Problem> {
+    match kind {
+        TargetKind::Docker => Ok(Arc::new(DockerRunner::new(run))),
+        TargetKind::Local => Ok(Arc::new(local::LocalRunner::default())),
+        TargetKind::Kubernetes => Err(Problem::new(
+            "target",
+            format_args!("this build has no runner for {kind:?}"),
+        )),
+    }
+}
+
+/// The failure of a runner that is used against the order of its contract.
+fn misuse(what: &str) -> NodeFailure {
+    NodeFailure::new(FailureClass::Exception, what)
 }

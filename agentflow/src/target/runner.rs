@@ -108,14 +108,16 @@ pub trait Sandbox: Send {
     /// child held its pipes. A lost connection is an error, never an exit.
     async fn next(&mut self) -> Result<Output, NodeFailure>;
 
-    /// Ends the process and all its children, and returns once they are dead.
+    /// Ends the process and all its children, and returns once they are dead. Output that
+    /// was not yet read may be lost. Does nothing if no process is running.
     async fn stop(&mut self) -> Result<(), NodeFailure>;
 
     /// Makes [`SandboxSpec::workspace`] hold what the process left there.
     async fn collect(&mut self, mask: &Mask) -> Result<(), NodeFailure>;
 
     /// Copies regular files of the runtime directory into `destination`, masked: those under
-    /// `paths`, or all of them. Paths that don't exist are passed over.
+    /// `paths`, or all of them. Paths that don't exist are passed over. Past 256 MiB or 10,000
+    /// files, the rest is named in `left-out.txt`.
     async fn export(
         &mut self,
         paths: Option<&[RelativePath]>,
@@ -142,4 +144,16 @@ pub struct Exit {
     pub code: i32,
     /// Whether the memory limit killed it.
     pub out_of_memory: bool,
+}
+
+impl Exit {
+    /// A process that [`Sandbox::stop`] killed.
+    pub(super) const KILLED: Self = Self::with_code(128 + 9);
+
+    pub(super) const fn with_code(code: i32) -> Self {
+        Self {
+            code,
+            out_of_memory: false,
+        }
+    }
 }

@@ -1,7 +1,13 @@
 //! The Local target.
 
+mod environment;
+mod group;
+mod process;
+mod runner;
+
 use std::{collections::BTreeSet, path::Path};
 
+pub(super) use runner::LocalRunner;
 use serde::{Deserialize, Serialize};
 
 use crate::{EnvName, Problem, profile::SecretRef};

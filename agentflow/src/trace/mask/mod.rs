@@ -4,7 +4,7 @@ mod forms;
 
 use std::{borrow::Cow, fmt, io, sync::Arc};
 
-use aho_corasick::{AhoCorasick, MatchKind};
+use aho_corasick::{AhoCorasick, AhoCorasickKind, MatchKind};
 
 /// The secrets of one process, held in memory only.
 ///
@@ -152,7 +152,10 @@ struct Matcher {
 
 impl Matcher {
     fn new(forms: Vec<Vec<u8>>) -> Self {
+        // A DFA takes up to a kilobyte for each byte of its patterns.
+        let is_large = forms.iter().map(Vec::len).sum::<usize>() > 8 * 1024;
         let automaton = AhoCorasick::builder()
+            .kind(is_large.then_some(AhoCorasickKind::ContiguousNFA))
             .match_kind(MatchKind::LeftmostLongest)
             .build(&forms)
             .expect("secrets are far smaller than the automaton's limit");
