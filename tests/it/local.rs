@@ -29,12 +29,17 @@ impl Harness for Host {
 
     async fn running(&self, owner: &str) -> usize {
         let found = Command::new("pgrep").args(["-f", owner]).output().await;
-        String::from_utf8_lossy(&found.unwrap().stdout).lines().count()
+        String::from_utf8_lossy(&found.unwrap().stdout)
+            .lines()
+            .count()
     }
 
     /// A killed process takes a moment to leave the process table.
     async fn leftovers(&self, owner: &str) -> usize {
-        eventually("no process was left", async || self.running(owner).await == 0).await;
+        eventually("no process was left", async || {
+            self.running(owner).await == 0
+        })
+        .await;
         self.running(owner).await
     }
 }
@@ -55,7 +60,9 @@ async fn the_toolchain_works_for_commands_and_for_agents() {
 async fn the_login_and_more_variables_are_passed_only_on_request() {
     let rig = Rig::new(Host);
     assert_eq!(rig.runner.layout(&rig.agent_spec().await).login_home, None);
-    let local = Local::new().inherit_credentials().pass_env("CARGO_PKG_NAME");
+    let local = Local::new()
+        .inherit_credentials()
+        .pass_env("CARGO_PKG_NAME");
     let spec = rig.spec_on(local).await;
     assert_eq!(rig.runner.layout(&spec).login_home, env::var("HOME").ok());
     let name = rig.stdout(&spec, "echo $CARGO_PKG_NAME").await;
@@ -78,7 +85,8 @@ async fn a_plain_command_makes_no_directory() {
 async fn a_program_that_leads_its_own_group_is_stopped_too() {
     let rig = Rig::new(Host);
     let mut sandbox = rig.open(&rig.spec().await).await;
-    let script = r#"exec perl -e '$SIG{TERM} = "IGNORE"; setpgrp; fork; $| = 1; print 1; sleep' $0"#;
+    let script =
+        r#"exec perl -e '$SIG{TERM} = "IGNORE"; setpgrp; fork; $| = 1; print 1; sleep' $0"#;
     until_printed(&mut *sandbox, &rig.marked(script)).await;
     sandbox.stop().await.unwrap();
     drop(sandbox);
@@ -102,7 +110,12 @@ async fn what_the_host_cannot_enforce_is_refused() {
     let mut spec = rig.spec().await;
     spec.read_only = true;
     let failure = rig.try_once(&spec, &Invocation::new("true")).await;
-    assert!(failure.unwrap_err().message.contains("run it in a container"));
+    assert!(
+        failure
+            .unwrap_err()
+            .message
+            .contains("run it in a container")
+    );
 
     // A cache can't hide files as a mount would, and must not cost them.
     spec.read_only = false;

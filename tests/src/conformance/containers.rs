@@ -2,13 +2,19 @@
 
 use std::fs;
 
+use agentflow::target::Invocation;
+
 use super::{ContainerHarness, Rig, lifetime::assert_no_beat, run, sh};
 
 /// A command has a home too.
 pub async fn the_process_has_no_privileges(harness: impl ContainerHarness) {
     let rig = Rig::new(harness);
-    let script = "touch ~/file && grep -E '^(CapEff|CapBnd|NoNewPrivs|SigIgn)' /proc/self/status";
-    let status = rig.stdout(&rig.spec().await, script).await;
+    let spec = rig.spec().await;
+    rig.stdout(&spec, "touch ~/file").await;
+    let mut grep = Invocation::new("grep");
+    let fields = "^(CapEff|CapBnd|NoNewPrivs|SigIgn)";
+    grep.args = ["-E", fields, "/proc/self/status"].map(Into::into).into();
+    let status = rig.try_once(&spec, &grep).await.unwrap().success();
     let none = "0000000000000000";
     let expected = format!("SigIgn:\t{none}\nCapEff:\t{none}\nCapBnd:\t{none}\nNoNewPrivs:\t1\n");
     assert_eq!(status, expected);
@@ -68,7 +74,10 @@ pub async fn signalling_the_whole_group_keeps_the_exit_code(harness: impl Contai
 pub async fn running_out_of_memory_is_told_from_a_kill(harness: impl ContainerHarness) {
     let rig = Rig::new(harness);
     let spec = rig.spec_on(rig.harness.with_memory_mib(32)).await;
-    for (script, out_of_memory) in [("a=a; while :; do a=$a$a; done", true), ("kill -9 $$", false)] {
+    for (script, out_of_memory) in [
+        ("a=a; while :; do a=$a$a; done", true),
+        ("kill -9 $$", false),
+    ] {
         let exit = rig.try_once(&spec, &sh(script)).await.unwrap().exit;
         assert_eq!((exit.code, exit.out_of_memory), (137, out_of_memory));
     }

@@ -125,7 +125,10 @@ pub async fn nothing_in_the_runtime_directory_leads_out_of_it(harness: impl Harn
 
     let kept = rig.directory();
     let paths = ["home", "home/link/file"].map(path);
-    sandbox.export(Some(&paths), &kept, &ran.mask).await.unwrap();
+    sandbox
+        .export(Some(&paths), &kept, &ran.mask)
+        .await
+        .unwrap();
     assert_eq!(names(&kept), ["home/locked/inner/file", "left-out.txt"]);
     assert!(read(kept.join("left-out.txt")).contains("home/huge"));
 

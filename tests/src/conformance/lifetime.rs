@@ -4,7 +4,7 @@ use std::{env, process::Stdio, time::Duration};
 
 use agentflow::target::Sandbox;
 use tokio::{
-    io::{AsyncBufReadExt, AsyncReadExt, BufReader},
+    io::{AsyncBufReadExt, BufReader},
     process::Command,
 };
 
@@ -49,7 +49,11 @@ pub async fn stop_ends_a_process_that_ignores_sigterm(harness: impl Harness) {
 pub async fn dropping_a_sandbox_ends_its_process(harness: impl Harness) {
     let rig = Rig::new(harness);
     let mut sandbox = rig.open(&rig.agent_spec().await).await;
-    until_printed(&mut *sandbox, &rig.marked(&format!("{STUBBORN_CHILD}; wait"))).await;
+    until_printed(
+        &mut *sandbox,
+        &rig.marked(&format!("{STUBBORN_CHILD}; wait")),
+    )
+    .await;
     let running = async || rig.harness.running(&rig.context.owner).await;
     assert!(running().await > 0);
     drop(sandbox);
@@ -83,7 +87,7 @@ pub async fn processes_die_with_the_orchestrator(harness: impl Harness, test: &s
         // A finished node leaves whatever the runner keeps for the next.
         rig.stdout(&rig.spec().await, "true").await;
         println!("\nowner {}", rig.context.owner);
-        _ = tokio::io::stdin().read_u8().await;
+        _ = std::io::stdin().read_line(&mut String::new());
         return;
     }
 
@@ -108,7 +112,10 @@ pub async fn processes_die_with_the_orchestrator(harness: impl Harness, test: &s
     orchestrator.kill().await.unwrap();
     eventually("the orphans ended", async || running(&owner).await == 0).await;
 
-    rig.runner.sweep(&rig.harness.target(), &owner).await.unwrap();
+    rig.runner
+        .sweep(&rig.harness.target(), &owner)
+        .await
+        .unwrap();
     assert_eq!(rig.harness.leftovers(&owner).await, 0);
     assert!(running(&rig.context.owner).await > 0);
     sandbox.stop().await.unwrap();

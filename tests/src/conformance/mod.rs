@@ -77,7 +77,8 @@ macro_rules! runner_conformance {
         #[tokio::test]
         async fn processes_die_with_the_orchestrator() {
             let test = concat!(module_path!(), "::processes_die_with_the_orchestrator");
-            $crate::conformance::lifetime::processes_die_with_the_orchestrator($harness, test).await;
+            $crate::conformance::lifetime::processes_die_with_the_orchestrator($harness, test)
+                .await;
         }
     };
 }

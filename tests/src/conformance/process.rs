@@ -29,7 +29,9 @@ pub async fn arguments_and_variables_stay_text(harness: impl Harness) {
     let rig = Rig::new(harness);
     let text = "it's \"$(echo x)\" `echo y` $HOME * \\n é\n}\n";
     let mut invocation = sh(r#"printf '<%s>' "$@" "$TEXT""#);
-    invocation.args.extend(["sh", text, "", "-n"].map(Into::into));
+    invocation
+        .args
+        .extend(["sh", text, "", "-n"].map(Into::into));
     invocation.env.insert("TEXT".parse().unwrap(), text.into());
     let ran = rig.try_once(&rig.spec().await, &invocation).await.unwrap();
     assert_eq!(ran.success(), format!("<{text}><><-n><{text}>"));
@@ -82,8 +84,16 @@ pub async fn what_cannot_start_is_named(harness: impl Harness) {
     let rig = Rig::new(harness);
     let spec = rig.spec().await;
     for (invocation, class, words) in [
-        (Invocation::new("no-such-agent"), FailureClass::Infrastructure, "no-such-agent"),
-        (Invocation::new("./no-such-file"), FailureClass::Infrastructure, "./no-such-file"),
+        (
+            Invocation::new("no-such-agent"),
+            FailureClass::Infrastructure,
+            "no-such-agent",
+        ),
+        (
+            Invocation::new("./no-such-file"),
+            FailureClass::Infrastructure,
+            "./no-such-file",
+        ),
         (sh("echo \0"), FailureClass::Limit, "argument 2 holds a NUL"),
         (sh(&" ".repeat(128 * 1024)), FailureClass::Limit, "128 KiB"),
     ] {

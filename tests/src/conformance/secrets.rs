@@ -38,7 +38,9 @@ pub async fn a_secret_arrives_however_its_file_was_saved(harness: impl Harness) 
         (format!("\u{feff}{key}\r\n\r\n"), key),
         (format!("{lines}\n"), lines),
     ] {
-        let (spec, print) = rig.with_key(Some(file.as_bytes()), r#"printf %s "$KEY""#).await;
+        let (spec, print) = rig
+            .with_key(Some(file.as_bytes()), r#"printf %s "$KEY""#)
+            .await;
         let ran = rig.try_once(&spec, &print).await.unwrap();
         assert_eq!(ran.success(), value);
         assert_eq!(ran.mask.text(value), "[masked]");
@@ -65,7 +67,10 @@ pub async fn a_bad_secret_file_is_named(harness: impl Harness) {
     ] {
         let (spec, invocation) = rig.with_key(bytes, "true").await;
         let failure = rig.try_once(&spec, &invocation).await.unwrap_err();
-        assert_eq!((failure.class, failure.transient), (FailureClass::Secret, false));
+        assert_eq!(
+            (failure.class, failure.transient),
+            (FailureClass::Secret, false)
+        );
         let names_it = failure.message.contains(spec.secrets[0].path());
         assert!(names_it && failure.message.contains(reason), "{failure}");
     }

@@ -57,7 +57,10 @@ impl Engine {
         name: &str,
         progress: Progress<'_>,
     ) -> Result<String, NodeFailure> {
-        let mut image = self.client.inspect_image(name, None::<InspectImageOptions>).await;
+        let mut image = self
+            .client
+            .inspect_image(name, None::<InspectImageOptions>)
+            .await;
         if image.as_ref().err().and_then(status) == Some(404) {
             self.pull(name, progress).await.map_err(|error| {
                 let doing = format_args!("the engine has no image {name:?}, and pulling it failed");
@@ -66,7 +69,10 @@ impl Engine {
                                     `docker pull`, which uses your registry logins";
                 failure
             })?;
-            image = self.client.inspect_image(name, None::<InspectImageOptions>).await;
+            image = self
+                .client
+                .inspect_image(name, None::<InspectImageOptions>)
+                .await;
         }
         let doing = format_args!("looking for the image {name:?}");
         let id = image.map_err(|error| failure(doing, &error))?.id;

@@ -226,21 +226,34 @@ fn escape_filler(before: &[u8], form: &[u8]) -> &'static [u8] {
 
 /// Writes what stands for `form`, in a shape that is valid wherever in JSON `form` was.
 fn write_replacement(form: &[u8], masked: &mut Vec<u8>) {
-    let nines = |byte: &u8| if byte.is_ascii_digit() { b'9' } else { *byte };
     let mut escaped = false;
-    let parts = form.split(|&byte| {
+    let parts = Vec::from_iter(form.split(|&byte| {
         let is_quote = byte == b'"' && !escaped;
         escaped = byte == b'\\' && !escaped;
         is_quote
-    });
-    for (index, part) in parts.enumerate() {
+    }));
+    // A secret may be a number, or a piece of JSON in which every other part is between strings.
+    let first_outside = match parts[..] {
+        [whole] => whole.iter().all(u8::is_ascii_digit).then_some(0),
+        _ => (0..2).find(|&first| {
+            parts[first..]
+                .iter()
+                .step_by(2)
+                .all(|p| is_outside_strings(p))
+        }),
+    };
+    let Some(first_outside) = first_outside else {
+        return masked.extend_from_slice(Mask::MARKER.as_bytes());
+    };
+    for (index, part) in parts.iter().enumerate() {
         if index > 0 {
             masked.push(b'"');
         }
-        // A secret may be a number, or a JSON document with punctuation between its strings.
-        let is_number = part.len() == form.len() && part.iter().all(u8::is_ascii_digit);
-        if is_number || index % 2 == 1 && is_outside_strings(part) {
-            masked.extend(part.iter().map(nines));
+        if index % 2 == first_outside {
+            masked.extend(
+                part.iter()
+                    .map(|&c| if c.is_ascii_digit() { b'9' } else { c }),
+            );
         } else {
             masked.extend_from_slice(Mask::MARKER.as_bytes());
         }

@@ -1,0 +1,3 @@
+//! Tests that run under `scripts/testbed`.
+
+mod docker;

@@ -1,0 +1,3 @@
+//! Tests that need no engine.
+
+mod local;
