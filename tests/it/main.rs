@@ -1,7 +1,4 @@
 //! Tests that need no engine.
 
 mod local;
-//! Integration tests that need no engine.
-
-mod profiles;
 mod profiles;
