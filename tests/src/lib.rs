@@ -2,5 +2,6 @@
 
 pub mod conformance;
 mod own_engine;
+pub mod roles;
 
 pub use own_engine::OwnEngine;

@@ -2,7 +2,7 @@
 
 use proc_macro2::{Span, TokenStream};
 use quote::{quote, quote_spanned};
-use syn::{Path, parse_quote, spanned::Spanned};
+use syn::{Path, WherePredicate, parse_quote, spanned::Spanned};
 
 use super::{Actor, Text};
 use crate::{
@@ -56,7 +56,12 @@ impl Actor {
     }
 
     /// The start of an impl of `name` for this actor.
-    fn impl_header(&self, name: TokenStream, runtime: &Runtime) -> TokenStream {
+    fn impl_header(
+        &self,
+        name: TokenStream,
+        assumed: Option<WherePredicate>,
+        runtime: &Runtime,
+    ) -> TokenStream {
         let actor = &self.item.ident;
         let span = generated_at(actor.span());
         let root = runtime.root(span);
@@ -68,6 +73,7 @@ impl Actor {
             bounds
                 .push(parse_quote!(#input: #root::prelude::Serialize + #root::prelude::JsonSchema));
         }
+        generics.make_where_clause().predicates.extend(assumed);
         let (parameters, arguments, bounds) = generics.split_for_impl();
         quote_spanned! {span=>
             #[automatically_derived]
@@ -93,7 +99,13 @@ impl Actor {
     fn actor_node(&self, runtime: &Runtime) -> TokenStream {
         let Self { id, version, .. } = self;
         let root = runtime.root(Span::call_site());
-        let header = self.impl_header(quote!(ActorNode), runtime);
+        // `Answer` reports an output that lacks any of its derives. The binder defers this bound,
+        // which would otherwise repeat that error for each of serde's traits.
+        let assumed = self
+            .output
+            .as_ref()
+            .map(|output| parse_quote!(for<'__any> #output: #root::graph::Data));
+        let header = self.impl_header(quote!(ActorNode), assumed, runtime);
         let (input_type, input) = (self.input_type(), self.input());
         let output = self
             .output
@@ -149,7 +161,7 @@ impl Actor {
 
     fn instructions(&self, text: &Text, runtime: &Runtime) -> TokenStream {
         let root = runtime.root(Span::call_site());
-        let header = self.impl_header(quote!(Instructions), runtime);
+        let header = self.impl_header(quote!(Instructions), None, runtime);
         let watched = text
             .include
             .as_ref()

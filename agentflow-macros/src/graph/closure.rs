@@ -75,7 +75,10 @@ impl Code {
     fn closure(&self, body: &TokenStream) -> TokenStream {
         let (pattern, touched) = (self.pattern(), self.touch_guessed());
         let names = self.uses.captures.iter().map(|capture| &capture.name);
-        quote_spanned!(self.site()=> move |#pattern| { #(let #names = #names.get();)* #touched #body })
+        // Inside a `move` closure, rustc does not suggest the `.clone()` that a field so often needs.
+        let moves = self.uses.may_hide || !self.uses.captures.is_empty();
+        let keyword = moves.then(|| syn::Token![move](self.site()));
+        quote_spanned!(self.site()=> #keyword |#pattern| { #(let #names = #names.get();)* #touched #body })
     }
 
     /// Uses each name that was bound on a guess, so that a wrong guess is no warning.
@@ -92,10 +95,17 @@ impl Emitter<'_> {
         let span = generated_at(name.span());
         let support = self.runtime.support(span);
         let copy = syn::Ident::new(copy, span);
-        if capture.is_item {
-            quote_spanned!(span=> #support::#copy(&#support::Probe::of(&#name).own(#support::cloned(&#name))))
+        let variable = if capture.is_item {
+            quote_spanned!(span=> #support::Probe::of(&#name).own(#support::cloned(&#name)))
         } else {
-            quote_spanned!(span=> #support::#copy(&#name))
+            quote!(#name)
+        };
+        // Only rustc knows whether the variable exists, and it suggests only names that are in scope.
+        match &capture.similar {
+            Some(similar) => {
+                quote_spanned!(span=> match () { #similar => { let () = #similar; #support::#copy(&#variable) } })
+            }
+            None => quote_spanned!(span=> #support::#copy(&#variable)),
         }
     }
 

@@ -36,10 +36,10 @@ impl Emitter<'_> {
         let body = self.body(&graph.body, TokenStream::new(), TokenStream::new(), false);
         // Where a node's name is a reference already, `&name` is what people write all the same.
         quote_spanned! {span=> {
-            let (__profile, __target) = (#support::NoProfile, &#support::NoTarget);
+            let (__profile, __target) = (#support::Missing, #support::Missing);
             #start
             #chosen
-            #[allow(clippy::needless_borrow, clippy::needless_borrows_for_generic_args)]
+            #[allow(clippy::needless_borrow, clippy::needless_borrows_for_generic_args, clippy::unused_unit)]
             let __graph = #support::build(__graph #options, #body);
             __graph
         }}
@@ -150,13 +150,12 @@ impl Emitter<'_> {
             Work::Loop(repeat) => self.repeat(&id, repeat),
         };
         let options = options(settings);
-        let stated = node
-            .output
-            .as_ref()
-            .map(|output| quote_spanned!(span=> : #root::graph::Handle<#output>));
+        let stated = node.output.as_ref().map(|output| {
+            quote_spanned!(generated_at(output.span())=> let _: #root::graph::Handle<#output> = __node;)
+        });
         quote_spanned! {span=>
             #(#attributes)*
-            let #handle #stated = { #chosen let __node = #builder; __node #options.add_to(__body)? };
+            let #handle = { #chosen let __node = #builder #options.add_to(__body)?; #stated __node };
         }
     }
 
@@ -172,7 +171,7 @@ impl Emitter<'_> {
             if own.is_some() {
                 quote_spanned!(span=> #support::Own(#variable))
             } else {
-                quote!(#variable)
+                quote_spanned!(span=> #variable)
             }
         };
         let (profile, target) = (
@@ -222,9 +221,11 @@ impl Emitter<'_> {
             let then = arm(&branch.then, false);
             return quote_spanned!(span=> #root::NodeBuilder::when(#id, #handles, #test, #then)?);
         };
+        let site = generated_at(otherwise.span);
         // The rest of a chain with no last `else` yields an `Option`, so this arm must too.
         let (then, otherwise) = (arm(&branch.then, branch.is_optional), arm(otherwise, false));
-        quote_spanned!(span=> #support::branch(#id, #handles, #test, #then, #otherwise)?)
+        let support = self.runtime.support(site);
+        quote_spanned!(site=> #support::branch(#id, #handles, #test, #then, #otherwise)?)
     }
 
     fn repeat(&self, id: &TokenStream, repeat: &Loop) -> TokenStream {

@@ -48,7 +48,9 @@ impl FreeNames {
     pub(super) fn visit_macro_arguments(&mut self, call: &syn::Macro) {
         let name = call.path.segments.last().map(|last| last.ident.to_string());
         let tokens = call.tokens.clone();
-        let understood = match Syntax::of(&name.unwrap_or_default()) {
+        let syntax = Syntax::of(&name.unwrap_or_default());
+        self.may_hide |= matches!(syntax, Syntax::Unknown);
+        let understood = match syntax {
             Syntax::Format(position) => self.visit_expressions(tokens, Some(position)),
             Syntax::Unknown => self.visit_expressions(tokens, None),
             Syntax::Array => syn::parse2(quote::quote!([#tokens])).map(|all| self.visit_expr(&all)),
@@ -57,6 +59,7 @@ impl FreeNames {
             Syntax::Inert => Ok(()),
         };
         if understood.is_err() {
+            self.may_hide = true;
             self.visit_tokens(call.tokens.clone());
         }
     }

@@ -5,6 +5,7 @@ mod closure;
 mod code;
 mod exits;
 mod expand;
+mod fallback;
 mod macro_calls;
 mod names;
 mod options;
@@ -13,6 +14,7 @@ mod repeat;
 mod scope;
 
 use proc_macro2::TokenStream;
+use syn::parse::Parser;
 
 use self::expand::Emitter;
 use crate::{errors::Errors, runtime::Runtime};
@@ -20,8 +22,12 @@ use crate::{errors::Errors, runtime::Runtime};
 pub fn expand(input: TokenStream) -> TokenStream {
     let runtime = &Runtime::find();
     let mut errors = Errors::default();
-    match parse::graph(input, runtime, &mut errors) {
+    let header = || parse::header.parse2(input.clone());
+    match errors
+        .check(header())
+        .map(|header| parse::graph(header, runtime, &mut errors))
+    {
         Some(graph) if errors.is_empty() => Emitter { runtime }.graph(&graph),
-        _ => errors.into_expression(),
+        _ => fallback::expression(errors.into_expression(), header().ok().as_ref()),
     }
 }

@@ -24,6 +24,8 @@ pub struct FreeNames {
     pub assigned: Vec<Ident>,
     /// Those that are assigned to in part, borrowed mutably, or have a method called for its effect.
     pub altered: Vec<Ident>,
+    /// Whether it may use a variable in a way that is not among the mentions.
+    pub may_hide: bool,
     /// The names that are declared where the visitor stands.
     declared: Vec<String>,
 }
@@ -183,7 +185,8 @@ impl Visit<'_> for FreeNames {
                 }
             }
             // What is called by name is a function. A copy of a generic one would fix its types.
-            Expr::Call(call) if as_name(&call.func).is_some() => {
+            Expr::Call(call) if let Some(function) = as_name(&call.func) => {
+                self.may_hide |= !is_capitalized(function);
                 call.args
                     .iter()
                     .for_each(|argument| self.visit_expr(argument));

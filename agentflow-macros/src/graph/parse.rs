@@ -2,13 +2,12 @@
 
 use std::collections::HashSet;
 
-use proc_macro2::{Span, TokenStream, TokenTree};
+use proc_macro2::{Span, TokenTree};
 use quote::{ToTokens, quote};
 use syn::{
     Attribute, Block, Expr, ExprForLoop, ExprIf, ExprMethodCall, Ident, Local, Pat, Stmt, Token,
     Type,
     parse::{ParseStream, Parser},
-    spanned::Spanned,
     token,
 };
 
@@ -54,8 +53,21 @@ pub struct Let {
 
 const SHAPE: &str = "write `graph!(\"name\", option = value, { let node = …; node })`";
 
-pub fn graph(input: TokenStream, runtime: &Runtime, errors: &mut Errors) -> Option<Graph> {
-    let (name, settings, parameters, block) = errors.check(header.parse2(input))?;
+/// The arguments of `graph!`.
+pub struct Header {
+    name: Expr,
+    pub settings: Vec<Setting>,
+    parameters: Vec<(Ident, Type)>,
+    pub body: Block,
+}
+
+pub fn graph(header: Header, runtime: &Runtime, errors: &mut Errors) -> Graph {
+    let Header {
+        name,
+        settings,
+        parameters,
+        body,
+    } = header;
     let mut reader = Reader {
         scope: Scope::default(),
         errors,
@@ -69,17 +81,21 @@ pub fn graph(input: TokenStream, runtime: &Runtime, errors: &mut Errors) -> Opti
         reader.scope.bind(&source);
         (source, types)
     });
-    Some(Graph {
+    let mut body = reader.body(body);
+    // Elsewhere the only node of a body has the id of the node around it. Here there is none.
+    for node in &mut body.nodes {
+        node.name
+            .get_or_insert_with(|| Ident::new("main", body.span));
+    }
+    Graph {
         name,
         settings,
         parameters,
-        body: reader.body(block),
-    })
+        body,
+    }
 }
 
-type Header = (Expr, Vec<Setting>, Vec<(Ident, Type)>, Block);
-
-fn header(input: ParseStream) -> syn::Result<Header> {
+pub fn header(input: ParseStream) -> syn::Result<Header> {
     let at_body = || input.peek(token::Brace) || input.peek(Token![|]);
     let expected = |what| syn::Error::new(input.span(), format!("{what}\nhelp: {SHAPE}"));
     if input.is_empty() || at_body() || input.peek2(Token![=]) {
@@ -99,7 +115,7 @@ fn header(input: ParseStream) -> syn::Result<Header> {
         }
         settings.push(input.parse()?);
     }
-    let (parameters, block) = if input.peek(token::Brace) {
+    let (parameters, body) = if input.peek(token::Brace) {
         (Vec::new(), input.parse()?)
     } else {
         let closure: syn::ExprClosure = input.parse()?;
@@ -123,7 +139,12 @@ fn header(input: ParseStream) -> syn::Result<Header> {
     if !input.is_empty() {
         return Err(expected("the body is the last part of a graph"));
     }
-    Ok((name, settings, parameters, block))
+    Ok(Header {
+        name,
+        settings,
+        parameters,
+        body,
+    })
 }
 
 fn parameter(pattern: Pat) -> syn::Result<(Ident, Type)> {
@@ -438,11 +459,11 @@ impl Reader<'_> {
             );
         }
         let is_optional = lacks_else(&branch);
-        let otherwise = branch.else_branch.map(|(_, otherwise)| match *otherwise {
-            Expr::Block(otherwise) => otherwise.block,
-            chained => Block {
-                brace_token: token::Brace(chained.span()),
-                stmts: vec![Stmt::Expr(chained, None)],
+        let otherwise = branch.else_branch.map(|(keyword, otherwise)| Block {
+            brace_token: token::Brace(keyword.span),
+            stmts: match *otherwise {
+                Expr::Block(otherwise) => otherwise.block.stmts,
+                chained => vec![Stmt::Expr(chained, None)],
             },
         });
         If {

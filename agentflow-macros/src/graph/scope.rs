@@ -7,7 +7,10 @@ use quote::format_ident;
 use syn::Ident;
 
 use super::names::{FreeNames, is_capitalized, key};
-use crate::errors::Errors;
+use crate::{
+    errors::{Errors, error, nearest},
+    template,
+};
 
 /// A value that exists only while the graph runs, and the names by which code refers to it.
 pub struct Source {
@@ -51,6 +54,8 @@ pub struct Capture {
     pub name: Ident,
     /// Whether it is bound by an unrolled `for`, and so is made owned like any item.
     pub is_item: bool,
+    /// A name of the graph that this may be a misspelling of, if there is no such variable.
+    pub similar: Option<Ident>,
 }
 
 /// Everything that a piece of code takes from around it.
@@ -60,6 +65,8 @@ pub struct Uses {
     pub captures: Vec<Capture>,
     /// Names that are bound for it, but that it may turn out not to use.
     pub guessed: Vec<Ident>,
+    /// Whether it may use an outer variable that is not among the captures.
+    pub may_hide: bool,
 }
 
 /// The names of the bodies that enclose the statement being read.
@@ -121,7 +128,10 @@ impl Scope {
 
     /// Sorts the free names of some code into edges and captures.
     pub fn resolve(&self, names: &FreeNames, errors: &mut Errors) -> Uses {
-        let mut uses = Uses::default();
+        let mut uses = Uses {
+            may_hide: names.may_hide,
+            ..Uses::default()
+        };
         let (certain, guessed): (Vec<_>, Vec<_>) = names
             .mentions
             .iter()
@@ -134,7 +144,7 @@ impl Scope {
             }
             match (self.get(name), mention.is_certain) {
                 (Some(Meaning::Value(source)), _) => uses.add_input(source, name),
-                (Some(Meaning::Unrolled), _) => uses.captures.push(Capture { name: name.clone(), is_item: true }),
+                (Some(Meaning::Unrolled), _) => uses.captures.push(Capture { name: name.clone(), is_item: true, similar: None }),
                 // A word that may not be a variable cannot be cloned. If it is one, it is moved.
                 (_, false) => continue,
                 (Some(Meaning::Later), true) => errors.push(used_too_early(name)),
@@ -149,13 +159,23 @@ impl Scope {
                     "copy what the node needs into a variable before `graph!`, and use that",
                 ),
                 (None, true) if is_capitalized(name) => {}
-                (None, true) => uses.captures.push(Capture { name: name.clone(), is_item: false }),
+                (None, true) => uses.captures.push(Capture { name: name.clone(), is_item: false, similar: self.similar(name) }),
             }
             if !mention.is_certain {
                 uses.guessed.push(name.clone());
             }
         }
         uses
+    }
+
+    fn similar(&self, name: &Ident) -> Option<Ident> {
+        let text = key(name);
+        let known = self.bodies.iter().flatten().filter(|(other, meaning)| {
+            matches!(meaning, Meaning::Value(_)) && other.chars().next() == text.chars().next()
+        });
+        let mut known: Vec<_> = known.map(|(other, _)| other.as_str()).collect();
+        known.sort_unstable();
+        template::identifier(nearest(&text, &known)?, name.span())
     }
 
     /// The nodes that the innermost bodies have defined so far.
@@ -174,7 +194,7 @@ impl Scope {
 
 /// The error for a use of a node above its `let`.
 pub fn used_too_early(name: &Ident) -> syn::Error {
-    crate::errors::error(
+    error(
         name,
         format!("the node `{name}` is used before it is defined"),
         format!(

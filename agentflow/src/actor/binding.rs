@@ -5,7 +5,7 @@ use std::{any::TypeId, collections::HashSet};
 use schemars::{Schema, schema_for};
 use serde::{Deserialize, Serialize};
 
-use super::{ActorNode, ArtifactContract, InstructionBundle};
+use super::{ActorNode, Answer, ArtifactContract, InstructionBundle};
 use crate::{
     Digest,
     profile::Capability,
@@ -37,7 +37,7 @@ impl ActorSpec {
             id: A::ID.into(),
             version: A::VERSION.into(),
             input_schema: schema_for!(A::Input),
-            output_schema: schema_for!(A::Output),
+            output_schema: A::Output::schema(),
             plain_text: TypeId::of::<A::Output>() == TypeId::of::<String>(),
             capabilities: A::requirements(),
         }

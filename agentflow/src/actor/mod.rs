@@ -9,7 +9,7 @@ use std::sync::{Arc, OnceLock};
 pub use artifact::{Artifact, ArtifactContract, ArtifactFile};
 pub use binding::{ActorSpec, Binding};
 pub use bundle::{BundleError, InstructionBundle};
-use schemars::JsonSchema;
+use schemars::{JsonSchema, Schema, schema_for};
 use serde::Serialize;
 
 use crate::{
@@ -37,6 +37,24 @@ pub trait Instructions {
     fn instructions(&self) -> InstructionBundle;
 }
 
+/// What an agent can be asked for: any type that derives `Serialize`, `Deserialize` and `JsonSchema`.
+#[diagnostic::on_unimplemented(
+    message = "`{Self}` can't be an actor's output",
+    label = "the agent is sent this type's schema, and its answer is parsed and stored",
+    note = "put `#[derive(Serialize, Deserialize, JsonSchema)]` on `{Self}`"
+)]
+pub trait Answer {
+    /// The JSON Schema that the answer must satisfy.
+    fn schema() -> Schema;
+}
+
+#[diagnostic::do_not_recommend]
+impl<T: Data + JsonSchema> Answer for T {
+    fn schema() -> Schema {
+        schema_for!(T)
+    }
+}
+
 /// A role for an agent. The value is the input; `#[actor]` implements this trait.
 pub trait ActorNode: Instructions + Sized + 'static {
     /// A stable name for the role, such as `example.writer`.
@@ -47,7 +65,7 @@ pub trait ActorNode: Instructions + Sized + 'static {
     /// What the actor is given.
     type Input: Serialize + JsonSchema;
     /// What the agent must answer. `String` is its final text.
-    type Output: Data + JsonSchema;
+    type Output: Data + Answer;
     /// What it requires of a backend, as a list such as `(cap::Mcp, (cap::ReadWrite, ()))`.
     type Requires: Requirements;
 

@@ -6,12 +6,14 @@
 mod bind;
 mod capture;
 mod control;
+mod place;
 mod probe;
 
 pub use agentflow_macros::discard;
-pub use bind::{NoProfile, NoTarget, Own, bind, bind_with, target};
+pub use bind::{bind, bind_with};
 pub use capture::{CaptureList, capture, cloned};
 pub use control::{branch, build, for_each, holds, items, task};
+pub use place::{Missing, Own, target};
 pub use probe::Probe;
 pub use {schemars, serde};
 

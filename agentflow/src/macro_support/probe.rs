@@ -28,7 +28,7 @@ macro_rules! ranks {
         }
     )*};
 }
-ranks!(0 => 1, 1 => 2, 2 => 3);
+ranks!(0 => 1, 1 => 2, 2 => 3, 3 => 4, 4 => 5, 5 => 6);
 
 // `own` makes the item of a `for` owned.
 
@@ -38,21 +38,9 @@ impl<T: ToOwned + ?Sized> Probe<&&T, 0> {
     }
 }
 
-impl<A: ToOwned + ?Sized, B: ToOwned + ?Sized> Probe<(&A, &B), 0> {
-    pub fn own(&self, (a, b): (&A, &B)) -> (A::Owned, B::Owned) {
-        (a.to_owned(), b.to_owned())
-    }
-}
-
 impl<T: ToOwned + ?Sized> Probe<&T, 1> {
     pub fn own(&self, item: &T) -> T::Owned {
         item.to_owned()
-    }
-}
-
-impl<A, B: ToOwned + ?Sized> Probe<(A, &B), 1> {
-    pub fn own(&self, (a, b): (A, &B)) -> (A, B::Owned) {
-        (a, b.to_owned())
     }
 }
 
@@ -66,13 +54,25 @@ impl<T: Data> Probe<&T, 2> {
     }
 }
 
-impl<A: ToOwned + ?Sized, B> Probe<(&A, B), 2> {
+impl<A: ToOwned + ?Sized, B: ToOwned + ?Sized> Probe<(&A, &B), 3> {
+    pub fn own(&self, (a, b): (&A, &B)) -> (A::Owned, B::Owned) {
+        (a.to_owned(), b.to_owned())
+    }
+}
+
+impl<A, B: ToOwned + ?Sized> Probe<(A, &B), 4> {
+    pub fn own(&self, (a, b): (A, &B)) -> (A, B::Owned) {
+        (a, b.to_owned())
+    }
+}
+
+impl<A: ToOwned + ?Sized, B> Probe<(&A, B), 5> {
     pub fn own(&self, (a, b): (&A, B)) -> (A::Owned, B) {
         (a.to_owned(), b)
     }
 }
 
-impl<T> Probe<T, 3> {
+impl<T> Probe<T, 6> {
     pub fn own(&self, item: T) -> T {
         item
     }

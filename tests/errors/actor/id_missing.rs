@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+
+#[actor(version = "1", instructions = "Write.")] // here
+struct Writer {
+    topic: String,
+}
+
+fn main() {}

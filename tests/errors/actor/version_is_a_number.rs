@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+
+#[actor(id = "writer", version = 1, instructions = "Write.")] // here
+struct Writer {
+    topic: String,
+}
+
+fn main() {}

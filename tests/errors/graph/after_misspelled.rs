@@ -1,0 +1,10 @@
+use agentflow::prelude::*;
+use agentflow_tests::roles::*;
+
+fn main() {
+    let _ = graph!("g", profile = &profile(Codex), target = &docker(), {
+        let draft = Writer { topic: "compilers".into() };
+        #[node(after(drafts))] // here
+        let tests = Command::new("make");
+    });
+}

@@ -1,0 +1,14 @@
+use agentflow::prelude::*;
+use agentflow_tests::roles::*;
+
+fn main() {
+    let _ = graph!("g", profile = &profile(Codex), target = &docker(), {
+        #[node(max_rounds = 3)]
+        let fixed = loop {
+            let tests = Command::new("make").allow_failure();
+            if tests.exit_code == 2 { continue; } // here
+            let lint = Command::new("lint");
+            if tests.success() { break; }
+        };
+    });
+}

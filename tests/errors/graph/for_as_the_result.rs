@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+
+fn main() {
+    let _ = graph!("g", {
+        let count = async { 3 };
+        for n in 0..*count { async { n } } // here
+    });
+}

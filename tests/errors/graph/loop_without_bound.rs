@@ -1,0 +1,11 @@
+use agentflow::prelude::*;
+use agentflow_tests::roles::*;
+
+fn main() {
+    let _ = graph!("g", profile = &profile(Codex), target = &docker(), {
+        let fixed = loop { // here
+            let tests = Command::new("make").allow_failure();
+            if tests.success() { break; }
+        };
+    });
+}

@@ -1,0 +1,5 @@
+use agentflow::prelude::*;
+
+fn main() {
+    let _ = graph!(concurrency = 2, {}); // here
+}

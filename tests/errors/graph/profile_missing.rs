@@ -1,0 +1,8 @@
+use agentflow::prelude::*;
+use agentflow_tests::roles::*;
+
+fn main() {
+    let _ = graph!("g", target = &docker(), {
+        let draft = Writer { topic: "compilers".into() }; // here
+    });
+}

@@ -1,0 +1,5 @@
+use agentflow::prelude::*;
+
+fn main() {
+    let _ = AgentProfile::builder("p", Terminus).read_only(); // here
+}
