@@ -4,3 +4,12 @@ mod compile_errors;
 mod language;
 mod local;
 mod profiles;
+//! Tests that need no container engine.
+
+mod builder;
+mod bundle;
+mod control;
+mod faults;
+mod hooks;
+mod random_graphs;
+mod resume;

@@ -62,8 +62,16 @@ pub struct ResilientOrchestrator {
 impl ResilientOrchestrator {
     /// Opens the store in `directory`, or makes one there.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self, StoreError> {
-        Ok(Self {
-            store: Store::open(directory)?,
+        Store::open(directory).map(Self::new)
+    }
+
+    /// Uses a store that is deleted once this orchestrator and its runs are dropped.
+    pub fn temporary() -> Result<Self, StoreError> {
+        Store::temporary().map(Self::new)
+    }
+
+    fn new(store: Store) -> Self {
+        Self { store,
             adapters: AdapterRegistry::default(),
             runners: HashMap::new(),
             hooks: Vec::new(),
@@ -71,8 +79,7 @@ impl ResilientOrchestrator {
             scratch: std::env::temp_dir(),
             substitutes: None,
             handles_signals: true,
-            family: Arc::new(()),
-        })
+            family: Arc::new(()) }
     }
 
     /// The store.

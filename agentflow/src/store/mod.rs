@@ -39,6 +39,8 @@ pub use record::*;
 pub use run::StoredRun;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 
+use tempfile::TempDir;
+
 use crate::workspace::Snapshots;
 
 pub(crate) type Result<T, E = StoreError> = std::result::Result<T, E>;
@@ -51,6 +53,8 @@ struct Shared {
     root: PathBuf,
     connection: Mutex<Connection>,
     snapshots: Arc<Snapshots>,
+    /// Last, so that the directory goes only once the database is closed.
+    _temporary: Option<TempDir>,
 }
 
 impl Store {
@@ -58,8 +62,7 @@ impl Store {
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let directory = directory.as_ref();
         files::create_root(directory).at(directory)?;
-        Self::connect(directory)
-    }
+        Self::connect(directory, None) }
 
     /// Opens the store in `directory`, and fails if there is none.
     pub fn open_existing(directory: impl AsRef<Path>) -> Result<Self> {
@@ -67,18 +70,23 @@ impl Store {
         if !fs::exists(directory.join(database::FILE)).at(directory)? {
             return Err(StoreError::NoStore(directory.into()));
         }
-        Self::connect(directory)
+        Self::connect(directory, None) }
+
+    /// Makes a store that is deleted when the last clone of it is dropped.
+    pub fn temporary() -> Result<Self> {
+        let parent = TempDir::with_prefix("agentflow-store-").at(&std::env::temp_dir())?;
+        let directory = parent.path().join("store");
+        files::create_root(&directory).at(&directory)?;
+        Self::connect(&directory, Some(parent))
     }
 
-    fn connect(directory: &Path) -> Result<Self> {
+    fn connect(directory: &Path, temporary: Option<TempDir>) -> Result<Self> {
         let root = fs::canonicalize(directory).at(directory)?;
         let connection = Mutex::new(database::connect(&root)?);
         let snapshots = Snapshots::open(root.join("workspaces"))?;
         Ok(Self(Arc::new(Shared {
             root,
-            connection,
-            snapshots,
-        })))
+            connection, snapshots, _temporary: temporary })))
     }
 
     /// The store's directory, as an absolute path.
