@@ -1,3 +1,4 @@
 //! Tests that run under `scripts/testbed`.
 
 mod docker;
+mod survival;

@@ -7,16 +7,29 @@ use proptest::{prelude::*, test_runner::RngSeed};
 
 /// Lets the temporary directory be removed by a user who is not root.
 fn unlock(directory: &Path) {
-    assert!(std::process::Command::new("chmod").arg("-R").arg("u+w").arg(directory).status().unwrap().success());
+    assert!(
+        std::process::Command::new("chmod")
+            .arg("-R")
+            .arg("u+w")
+            .arg(directory)
+            .status()
+            .unwrap()
+            .success()
+    );
 }
 
 #[test]
 fn the_identity_is_the_hash_of_canonical_json() {
     // RFC 8785 sorts keys by UTF-16 code units, which puts the emoji before U+FB33.
-    let bundle = InstructionBundle::new("é\n\"").resource("\u{fb33}", "b").resource("😀", "a");
+    let bundle = InstructionBundle::new("é\n\"")
+        .resource("\u{fb33}", "b")
+        .resource("😀", "a");
     let canonical = "{\"resources\":{\"😀\":\"a\",\"\u{fb33}\":\"b\"},\"text\":\"é\\n\\\"\"}";
     assert_eq!(bundle.digest(), Digest::of(canonical));
-    assert_eq!(Digest::of("abc").to_string(), "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad");
+    assert_eq!(
+        Digest::of("abc").to_string(),
+        "ba7816bf8f01cfea414140de5dae2223b00361a396177a9cb410ff61f20015ad"
+    );
 }
 
 #[test]
@@ -27,11 +40,31 @@ fn materialize_writes_a_read_only_tree() {
     let digest = bundle.materialize(&root).unwrap();
 
     assert_eq!(digest, bundle.digest());
-    assert_eq!(Digest::of(fs::read(root.join("bundle.json")).unwrap()), digest);
-    assert_eq!(fs::read_to_string(root.join("instructions.md")).unwrap(), "Write.");
-    assert_eq!(fs::read_to_string(root.join("guides/deep/style.md")).unwrap(), "Be brief.");
-    for path in ["", "guides", "guides/deep", "guides/deep/style.md", "instructions.md", "bundle.json"] {
-        assert_eq!(fs::metadata(root.join(path)).unwrap().permissions().mode() & 0o222, 0, "{path}");
+    assert_eq!(
+        Digest::of(fs::read(root.join("bundle.json")).unwrap()),
+        digest
+    );
+    assert_eq!(
+        fs::read_to_string(root.join("instructions.md")).unwrap(),
+        "Write."
+    );
+    assert_eq!(
+        fs::read_to_string(root.join("guides/deep/style.md")).unwrap(),
+        "Be brief."
+    );
+    for path in [
+        "",
+        "guides",
+        "guides/deep",
+        "guides/deep/style.md",
+        "instructions.md",
+        "bundle.json",
+    ] {
+        assert_eq!(
+            fs::metadata(root.join(path)).unwrap().permissions().mode() & 0o222,
+            0,
+            "{path}"
+        );
     }
     unlock(&root);
 }
@@ -42,11 +75,17 @@ fn materialize_refuses_what_exists_and_leaves_nothing() {
     fs::create_dir(parent.path().join("empty")).unwrap();
     std::os::unix::fs::symlink("nowhere", parent.path().join("dangling")).unwrap();
     for name in ["empty", "dangling"] {
-        let error = InstructionBundle::new("x").resource("a/b", "").materialize(parent.path().join(name)).unwrap_err();
+        let error = InstructionBundle::new("x")
+            .resource("a/b", "")
+            .materialize(parent.path().join(name))
+            .unwrap_err();
         assert!(matches!(error, BundleError::Exists(_)), "{error}");
     }
     assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 2);
-    assert_eq!(fs::read_dir(parent.path().join("empty")).unwrap().count(), 0);
+    assert_eq!(
+        fs::read_dir(parent.path().join("empty")).unwrap().count(),
+        0
+    );
 }
 
 #[test]
@@ -65,8 +104,15 @@ fn bad_resource_names_are_refused_before_anything_is_written() {
     ];
     let parent = tempfile::tempdir().unwrap();
     for (names, reason) in cases {
-        let bundle = names.iter().fold(InstructionBundle::new("x"), |bundle, &name| bundle.resource(name, ""));
-        let error = bundle.materialize(parent.path().join("bundle")).unwrap_err().to_string();
+        let bundle = names
+            .iter()
+            .fold(InstructionBundle::new("x"), |bundle, &name| {
+                bundle.resource(name, "")
+            });
+        let error = bundle
+            .materialize(parent.path().join("bundle"))
+            .unwrap_err()
+            .to_string();
         assert!(error.contains(reason), "{names:?}: {error}");
     }
     assert_eq!(fs::read_dir(parent.path()).unwrap().count(), 0);

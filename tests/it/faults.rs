@@ -15,19 +15,29 @@ use agentflow::{
 use agentflow_tests::Shell;
 
 /// Runs `faulty` beside an independent node and before a dependent one, and checks the aftermath.
-async fn assert_contained<T: Data>(orchestrator: ResilientOrchestrator, faulty: NodeBuilder<T>, stage: Stage, message: &str) -> Result<(), BoxError> {
+async fn assert_contained<T: Data>(
+    orchestrator: ResilientOrchestrator,
+    faulty: NodeBuilder<T>,
+    stage: Stage,
+    message: &str,
+) -> Result<(), BoxError> {
     let mut graph = Graph::builder("faulty");
     let faulty = faulty.add_to(&mut graph)?;
-    let dependent = NodeBuilder::task("dependent", faulty, |_| async { Ok(()) }).add_to(&mut graph)?;
+    let dependent =
+        NodeBuilder::task("dependent", faulty, |_| async { Ok(()) }).add_to(&mut graph)?;
     NodeBuilder::task("further", dependent, |_| async { Ok(()) }).add_to(&mut graph)?;
-    let independent = NodeBuilder::task("independent", (), |()| async { Ok(()) }).add_to(&mut graph)?;
+    let independent =
+        NodeBuilder::task("independent", (), |()| async { Ok(()) }).add_to(&mut graph)?;
     NodeBuilder::task("later", independent, |_| async { Ok(()) }).add_to(&mut graph)?;
     let run = orchestrator.run(&graph.finish(())?).await?;
 
     let stored = orchestrator.store().run(run.name())?;
     assert_eq!(stored.status(), RunStatus::Failed);
     let node = stored.node("faulty")?;
-    assert_eq!((node.state, node.exit_code()), (NodeState::Failed, Some(70)));
+    assert_eq!(
+        (node.state, node.exit_code()),
+        (NodeState::Failed, Some(70))
+    );
     let failure = node.failure.unwrap();
     assert_eq!(failure.stage, Some(stage));
     assert!(failure.message.contains(message), "{failure}");
@@ -42,7 +52,11 @@ async fn assert_contained<T: Data>(orchestrator: ResilientOrchestrator, faulty: 
 }
 
 fn shell(script: &str) -> NodeBuilder<u32> {
-    Shell::new(script).bind("faulty", &Shell::profile("sh").build().unwrap(), Local::new())
+    Shell::new(script).bind(
+        "faulty",
+        &Shell::profile("sh").build().unwrap(),
+        Local::new(),
+    )
 }
 
 #[actor(id = "test.broken", version = "1")]
@@ -57,9 +71,27 @@ impl Instructions for Broken {
 #[tokio::test]
 async fn in_preparation() -> Result<(), BoxError> {
     let broken = Broken {}.bind("faulty", &Shell::profile("sh").build()?, Local::new());
-    assert_contained(Shell::orchestrator(), broken, Stage::Preparation, "panicked: the instructions broke").await?;
-    assert_contained(Shell::orchestrator(), shell("# prepare: panic"), Stage::Preparation, "panicked: the adapter broke").await?;
-    assert_contained(Shell::orchestrator(), shell("# prepare: error"), Stage::Preparation, "the adapter gave up").await
+    assert_contained(
+        Shell::orchestrator(),
+        broken,
+        Stage::Preparation,
+        "panicked: the instructions broke",
+    )
+    .await?;
+    assert_contained(
+        Shell::orchestrator(),
+        shell("# prepare: panic"),
+        Stage::Preparation,
+        "panicked: the adapter broke",
+    )
+    .await?;
+    assert_contained(
+        Shell::orchestrator(),
+        shell("# prepare: error"),
+        Stage::Preparation,
+        "the adapter gave up",
+    )
+    .await
 }
 
 struct BrokenRunner {
@@ -68,13 +100,20 @@ struct BrokenRunner {
 
 #[agentflow::async_trait]
 impl Runner for BrokenRunner {
-    async fn provision(&self, _: &Target, _: &(dyn for<'a> Fn(&'a str) + Send + Sync)) -> Result<Provisioned, NodeFailure> {
+    async fn provision(
+        &self,
+        _: &Target,
+        _: &(dyn for<'a> Fn(&'a str) + Send + Sync),
+    ) -> Result<Provisioned, NodeFailure> {
         Ok(Provisioned::default())
     }
 
     async fn open(&self, _: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure> {
         assert!(!self.panics, "the runner broke");
-        Err(NodeFailure::new(FailureClass::Infrastructure, "the runner gave up"))
+        Err(NodeFailure::new(
+            FailureClass::Infrastructure,
+            "the runner gave up",
+        ))
     }
 
     async fn sweep(&self, _: &Target, _: &str) -> Result<(), NodeFailure> {
@@ -86,32 +125,85 @@ impl Runner for BrokenRunner {
 
 #[tokio::test]
 async fn in_a_runner() -> Result<(), BoxError> {
-    for (panics, message) in [(true, "panicked: the runner broke"), (false, "the runner gave up")] {
-        let orchestrator = Shell::orchestrator().runner(TargetKind::Local, move |_| Arc::new(BrokenRunner { panics }));
+    for (panics, message) in [
+        (true, "panicked: the runner broke"),
+        (false, "the runner gave up"),
+    ] {
+        let orchestrator = Shell::orchestrator().runner(TargetKind::Local, move |_| {
+            Arc::new(BrokenRunner { panics })
+        });
         assert_contained(orchestrator, shell("echo answer 1"), Stage::Runner, message).await?;
     }
     let error = NodeBuilder::task("faulty", (), |()| async { Ok("x".parse::<u8>()?) });
     assert_contained(Shell::orchestrator(), error, Stage::Runner, "invalid digit").await?;
     let panic = NodeBuilder::<()>::task("faulty", (), |()| async { panic!("the block broke") });
-    assert_contained(Shell::orchestrator(), panic, Stage::Runner, "panicked: the block broke").await
+    assert_contained(
+        Shell::orchestrator(),
+        panic,
+        Stage::Runner,
+        "panicked: the block broke",
+    )
+    .await
 }
 
 #[tokio::test]
 async fn in_the_scheduler() -> Result<(), BoxError> {
-    let check = async |node, message| assert_contained::<Option<()>>(Shell::orchestrator(), node, Stage::Scheduler, message).await;
-    check(NodeBuilder::when("faulty", (), |()| panic!("the condition broke"), |_| Ok(()))?, "the condition broke").await?;
-    check(NodeBuilder::when("faulty", (), |()| true, |_| Ok(agentflow::graph::Inputs::map((), |()| panic!("the result broke"))))?, "the result broke").await?;
-    check(NodeBuilder::repeat("faulty", 1, (), |()| (), |round, _| round.step((), |()| panic!("the step broke")).map(drop))?, "the step broke").await?;
-    check(NodeBuilder::task("faulty", (), |()| async { Ok(Some(())) }), "does not survive being stored as JSON").await?;
+    let check = async |node, message| {
+        assert_contained::<Option<()>>(Shell::orchestrator(), node, Stage::Scheduler, message).await
+    };
+    check(
+        NodeBuilder::when("faulty", (), |()| panic!("the condition broke"), |_| Ok(()))?,
+        "the condition broke",
+    )
+    .await?;
+    check(
+        NodeBuilder::when(
+            "faulty",
+            (),
+            |()| true,
+            |_| {
+                Ok(agentflow::graph::Inputs::map((), |()| {
+                    panic!("the result broke")
+                }))
+            },
+        )?,
+        "the result broke",
+    )
+    .await?;
+    check(
+        NodeBuilder::repeat(
+            "faulty",
+            1,
+            (),
+            |()| (),
+            |round, _| round.step((), |()| panic!("the step broke")).map(drop),
+        )?,
+        "the step broke",
+    )
+    .await?;
+    check(
+        NodeBuilder::task("faulty", (), |()| async { Ok(Some(())) }),
+        "does not survive being stored as JSON",
+    )
+    .await?;
     let input = Command::bind_with("faulty", Local::new(), (), |()| panic!("the input broke"));
-    assert_contained(Shell::orchestrator(), input, Stage::Scheduler, "the input broke").await
+    assert_contained(
+        Shell::orchestrator(),
+        input,
+        Stage::Scheduler,
+        "the input broke",
+    )
+    .await
 }
 
 #[tokio::test]
 async fn an_observer_that_panics_costs_nothing() -> Result<(), BoxError> {
     let mut graph = Graph::builder("observed");
     let answer = shell("echo hello; echo answer 1").add_to(&mut graph)?;
-    let run = Shell::orchestrator().observe(|_| panic!("the display broke")).run(&graph.finish(answer)?).await?;
+    let run = Shell::orchestrator()
+        .observe(|_| panic!("the display broke"))
+        .run(&graph.finish(answer)?)
+        .await?;
     assert_eq!(run.output()?, 1);
     Ok(())
 }
@@ -122,7 +214,13 @@ async fn a_task_is_retried_as_often_as_it_says() -> Result<(), BoxError> {
         let calls = Arc::new(AtomicU32::new(0));
         let flaky = NodeBuilder::task("flaky", (), move |()| {
             let call = calls.fetch_add(1, SeqCst) + 1;
-            async move { if call < 3 { Err("not yet".into()) } else { Ok(call) } }
+            async move {
+                if call < 3 {
+                    Err("not yet".into())
+                } else {
+                    Ok(call)
+                }
+            }
         });
         let mut graph = Graph::builder("flaky");
         let flaky = flaky.retries(retries).add_to(&mut graph)?;

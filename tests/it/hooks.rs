@@ -14,42 +14,73 @@ struct Noting(&'static str, Diary);
 
 #[agentflow::async_trait]
 impl Hooks for Noting {
-    async fn before_launch(&self, attempt: &AttemptInfo<'_>, invocation: &Invocation) -> Result<(), BoxError> {
-        self.1.note(format_args!("{} before {}", self.0, attempt.number));
+    async fn before_launch(
+        &self,
+        attempt: &AttemptInfo<'_>,
+        invocation: &Invocation,
+    ) -> Result<(), BoxError> {
+        self.1
+            .note(format_args!("{} before {}", self.0, attempt.number));
         let is_asked = |what| invocation.args[1] == format!("# {} {what}", self.0);
         assert!(!is_asked("panics"), "the hook broke");
-        if is_asked("vetoes") { Err("not allowed".into()) } else { Ok(()) }
+        if is_asked("vetoes") {
+            Err("not allowed".into())
+        } else {
+            Ok(())
+        }
     }
 
     async fn after_attempt(&self, _: &AttemptInfo<'_>, failure: Option<&NodeFailure>) {
-        self.1.note(format_args!("{} after {}", self.0, failure.map_or("success".into(), |failure| failure.class.to_string())));
+        self.1.note(format_args!(
+            "{} after {}",
+            self.0,
+            failure.map_or("success".into(), |failure| failure.class.to_string())
+        ));
     }
 }
 
 fn graph_of(script: &str, profile: &AgentProfile) -> Result<Graph<u32>, GraphError> {
     let mut graph = Graph::builder("hooked");
-    let node = Shell::new(script).bind("node", profile, Local::new()).retries(1).add_to(&mut graph)?;
+    let node = Shell::new(script)
+        .bind("node", profile, Local::new())
+        .retries(1)
+        .add_to(&mut graph)?;
     graph.finish(node)
 }
 
 #[tokio::test]
 async fn hooks_are_paired_however_an_attempt_ends() -> Result<(), BoxError> {
-    let both = |number, end| format!("outer before {number}, inner before {number}, inner after {end}, outer after {end}");
+    let both = |number, end| {
+        format!(
+            "outer before {number}, inner before {number}, inner after {end}, outer after {end}"
+        )
+    };
     for (script, expected) in [
         ("echo answer 1", both(1, "success")),
-        ("echo fail provider", format!("{}, {}", both(1, "provider"), both(2, "provider"))),
+        (
+            "echo fail provider",
+            format!("{}, {}", both(1, "provider"), both(2, "provider")),
+        ),
         ("# inner vetoes", both(1, "vetoed")),
         ("# inner panics", both(1, "exception")),
-        ("# outer vetoes", "outer before 1, outer after vetoed".into()),
+        (
+            "# outer vetoes",
+            "outer before 1, outer after vetoed".into(),
+        ),
         ("sleep 600", both(1, "cancelled")),
     ] {
         let directory = tempfile::tempdir()?;
         let diary = Diary(directory.path().join("diary"));
-        let orchestrator = Shell::orchestrator().hooks(Noting("outer", diary.clone())).hooks(Noting("inner", diary.clone()));
+        let orchestrator = Shell::orchestrator()
+            .hooks(Noting("outer", diary.clone()))
+            .hooks(Noting("inner", diary.clone()));
         let graph = graph_of(script, &Shell::profile("sh").build()?)?;
         let cancel = async {
             if script == "sleep 600" {
-                eventually("the hooks have run", async || (diary.lines().len() == 2).then_some(())).await;
+                eventually("the hooks have run", async || {
+                    (diary.lines().len() == 2).then_some(())
+                })
+                .await;
                 orchestrator.cancel();
             }
         };
@@ -78,19 +109,37 @@ impl Hooks for Vault {
 async fn a_hook_lends_a_secret_that_is_then_stored_nowhere() -> Result<(), BoxError> {
     let directory = tempfile::tempdir()?;
     let key = directory.path().join("key");
-    let profile = Shell::profile("sh").secret_env("KEY", SecretRef::new(key.to_str().unwrap())).build()?;
+    let profile = Shell::profile("sh")
+        .secret_env("KEY", SecretRef::new(key.to_str().unwrap()))
+        .build()?;
     let orchestrator = Shell::orchestrator().hooks(Vault(key.clone()));
 
-    let run = orchestrator.run(&graph_of("echo $KEY; echo $KEY >&2; echo answer ${#KEY}", &profile)?).await?;
+    let run = orchestrator
+        .run(&graph_of(
+            "echo $KEY; echo $KEY >&2; echo answer ${#KEY}",
+            &profile,
+        )?)
+        .await?;
     assert_eq!(run.output()? as usize, SECRET.len());
     assert!(!key.exists());
 
-    let run = orchestrator.run(&graph_of("echo $KEY > out.txt; echo $KEY > ~/note; echo ok > ok; echo answer 1", &profile)?).await?;
+    let run = orchestrator
+        .run(&graph_of(
+            "echo $KEY > out.txt; echo $KEY > ~/note; echo ok > ok; echo answer 1",
+            &profile,
+        )?)
+        .await?;
     let failure = run.output().unwrap_err().failure;
-    assert!(failure.class == FailureClass::Secret && failure.message.contains("out.txt"), "{failure}");
+    assert!(
+        failure.class == FailureClass::Secret && failure.message.contains("out.txt"),
+        "{failure}"
+    );
     assert_eq!(run.node_diff("node")?.files.len(), 1);
 
-    let search = std::process::Command::new("grep").args(["-r", SECRET]).arg(orchestrator.store().path()).output()?;
+    let search = std::process::Command::new("grep")
+        .args(["-r", SECRET])
+        .arg(orchestrator.store().path())
+        .output()?;
     assert_eq!(search.status.code(), Some(1), "{search:?}");
     Ok(())
 }
@@ -99,19 +148,42 @@ struct Editor;
 
 #[agentflow::async_trait]
 impl Hooks for Editor {
-    async fn check_output(&self, _: &AttemptInfo<'_>, candidate: &Candidate<'_>) -> Result<(), BoxError> {
+    async fn check_output(
+        &self,
+        _: &AttemptInfo<'_>,
+        candidate: &Candidate<'_>,
+    ) -> Result<(), BoxError> {
         let text = read_to_string(candidate.artifact("out")?.ok_or("write out.txt")?)?;
-        if text.len() == candidate.output::<usize>()? { Ok(()) } else { Err("miscounted".into()) }
+        if text.len() == candidate.output::<usize>()? {
+            Ok(())
+        } else {
+            Err("miscounted".into())
+        }
     }
 }
 
 #[tokio::test]
 async fn a_rejected_output_comes_back_as_a_repair_turn() -> Result<(), BoxError> {
-    let (orchestrator, profile) = (Shell::orchestrator().hooks(Editor), Shell::profile("sh").build()?);
-    let obedient = r#"case "$REPAIR" in *'write out.txt'*) printf abc > out.txt; esac; echo answer 3"#;
-    assert_eq!(orchestrator.run(&graph_of(obedient, &profile)?).await?.output()?, 3);
+    let (orchestrator, profile) = (
+        Shell::orchestrator().hooks(Editor),
+        Shell::profile("sh").build()?,
+    );
+    let obedient =
+        r#"case "$REPAIR" in *'write out.txt'*) printf abc > out.txt; esac; echo answer 3"#;
+    assert_eq!(
+        orchestrator
+            .run(&graph_of(obedient, &profile)?)
+            .await?
+            .output()?,
+        3
+    );
 
-    let run = orchestrator.run(&graph_of("printf abc > out.txt; echo answer 4", &profile)?).await?;
-    assert_eq!(run.output().unwrap_err().failure.to_string(), "bad output: miscounted");
+    let run = orchestrator
+        .run(&graph_of("printf abc > out.txt; echo answer 4", &profile)?)
+        .await?;
+    assert_eq!(
+        run.output().unwrap_err().failure.to_string(),
+        "bad output: miscounted"
+    );
     Ok(())
 }

@@ -11,5 +11,8 @@ mod bundle;
 mod control;
 mod faults;
 mod hooks;
+mod local;
+mod profiles;
 mod random_graphs;
 mod resume;
+mod survival;

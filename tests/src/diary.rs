@@ -11,7 +11,11 @@ pub struct Diary(pub PathBuf);
 impl Diary {
     /// Appends a line.
     pub fn note(&self, line: impl std::fmt::Display) {
-        let mut file = fs::File::options().create(true).append(true).open(&self.0).unwrap();
+        let mut file = fs::File::options()
+            .create(true)
+            .append(true)
+            .open(&self.0)
+            .unwrap();
         file.write_all(format!("{line}\n").as_bytes()).unwrap();
     }
 
@@ -22,7 +26,11 @@ impl Diary {
 
     /// The lines so far.
     pub fn lines(&self) -> Vec<String> {
-        fs::read_to_string(&self.0).unwrap_or_default().lines().map(Into::into).collect()
+        fs::read_to_string(&self.0)
+            .unwrap_or_default()
+            .lines()
+            .map(Into::into)
+            .collect()
     }
 
     /// The lines so far, sorted. They are then forgotten.

@@ -4,8 +4,10 @@ pub mod conformance;
 mod own_engine;
 pub mod roles;
 
-pub use own_engine::OwnEngine;
 mod diary;
 mod shell_agent;
+pub mod subject;
+
 pub use diary::{Diary, eventually};
+pub use own_engine::OwnEngine;
 pub use shell_agent::Shell;

@@ -23,13 +23,19 @@ pub struct Shell {
 impl Shell {
     /// An actor that runs `script`.
     pub fn new(script: impl Into<String>) -> Self {
-        Self { script: script.into() }
+        Self {
+            script: script.into(),
+        }
     }
 
     /// A profile on this backend.
     pub fn profile(name: &str) -> ProfileBuilder<AnyBackend> {
         static REGISTERED: Once = Once::new();
-        let capabilities = [Capability::ReadWrite, Capability::ReadOnly, Capability::LocalTarget];
+        let capabilities = [
+            Capability::ReadWrite,
+            Capability::ReadOnly,
+            Capability::LocalTarget,
+        ];
         REGISTERED.call_once(|| register_backend_capabilities("sh", capabilities).unwrap());
         AgentProfile::builder_for(name, "sh")
     }
@@ -43,7 +49,10 @@ impl Shell {
 
     /// An orchestrator on a temporary store that knows this backend.
     pub fn orchestrator() -> ResilientOrchestrator {
-        ResilientOrchestrator::temporary().unwrap().adapters(Self::adapters()).handle_signals(false)
+        ResilientOrchestrator::temporary()
+            .unwrap()
+            .adapters(Self::adapters())
+            .handle_signals(false)
     }
 }
 
@@ -53,17 +62,37 @@ impl Adapter for ShellAdapter {
     fn prepare(&self, request: &Request<'_>) -> Result<Invocation, NodeFailure> {
         match request.prompt {
             "# prepare: panic" => panic!("the adapter broke"),
-            "# prepare: error" => return Err(NodeFailure::new(FailureClass::Exception, "the adapter gave up")),
+            "# prepare: error" => {
+                return Err(NodeFailure::new(
+                    FailureClass::Exception,
+                    "the adapter gave up",
+                ));
+            }
             _ => {}
         }
         let mut invocation = Invocation::new("sh");
-        invocation.args = vec!["-c".into(), request.resume.map_or(request.prompt, |resume| resume.first_prompt).into()];
-        invocation.env.insert("BUNDLE".parse().unwrap(), request.layout.bundle.clone());
+        invocation.args = vec![
+            "-c".into(),
+            request
+                .resume
+                .map_or(request.prompt, |resume| resume.first_prompt)
+                .into(),
+        ];
+        invocation
+            .env
+            .insert("BUNDLE".parse().unwrap(), request.layout.bundle.clone());
         if request.resume.is_some() {
-            invocation.env.insert("REPAIR".parse().unwrap(), request.prompt.into());
+            invocation
+                .env
+                .insert("REPAIR".parse().unwrap(), request.prompt.into());
         }
         let secrets = request.profile.secret_env.iter();
-        invocation.secrets = secrets.map(|(env, file)| SecretUse { file: file.clone(), env: Some(env.clone()) }).collect();
+        invocation.secrets = secrets
+            .map(|(env, file)| SecretUse {
+                file: file.clone(),
+                env: Some(env.clone()),
+            })
+            .collect();
         Ok(invocation)
     }
 
@@ -77,10 +106,18 @@ struct ShellDecoder(Option<Result<String, FailureClass>>);
 impl Decoder for ShellDecoder {
     fn line(&mut self, line: &str, events: &mut Vec<Event>) -> Result<(), NodeFailure> {
         match line.split_once(' ') {
-            Some(("tokens", count)) => events.push(Event::Usage(Usage { output_tokens: count.parse().unwrap(), ..Usage::default() })),
+            Some(("tokens", count)) => events.push(Event::Usage(Usage {
+                output_tokens: count.parse().unwrap(),
+                ..Usage::default()
+            })),
             Some(("answer", json)) => self.0 = Some(Ok(json.into())),
-            Some(("fail", class)) => self.0 = Some(Err(serde_json::from_value(class.into()).unwrap())),
-            _ => events.push(Event::Message { role: Role::Assistant, text: line.into() }),
+            Some(("fail", class)) => {
+                self.0 = Some(Err(serde_json::from_value(class.into()).unwrap()))
+            }
+            _ => events.push(Event::Message {
+                role: Role::Assistant,
+                text: line.into(),
+            }),
         }
         Ok(())
     }
@@ -91,9 +128,15 @@ impl Decoder for ShellDecoder {
 
     fn finish(self: Box<Self>, ending: &Ending<'_>) -> Result<Answer, NodeFailure> {
         match self.0 {
-            Some(Ok(json)) => Ok(Answer { value: serde_json::from_str(&json).map_err(|error| error.to_string()), session: None }),
+            Some(Ok(json)) => Ok(Answer {
+                value: serde_json::from_str(&json).map_err(|error| error.to_string()),
+                session: None,
+            }),
             Some(Err(class)) => Err(NodeFailure::new(class, "the script said so")),
-            None => Err(NodeFailure::new(FailureClass::Agent, format!("no answer: {}", ending.stderr))),
+            None => Err(NodeFailure::new(
+                FailureClass::Agent,
+                format!("no answer: {}", ending.stderr),
+            )),
         }
     }
 }

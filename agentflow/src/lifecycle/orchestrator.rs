@@ -71,7 +71,8 @@ impl ResilientOrchestrator {
     }
 
     fn new(store: Store) -> Self {
-        Self { store,
+        Self {
+            store,
             adapters: AdapterRegistry::default(),
             runners: HashMap::new(),
             hooks: Vec::new(),
@@ -79,7 +80,8 @@ impl ResilientOrchestrator {
             scratch: std::env::temp_dir(),
             substitutes: None,
             handles_signals: true,
-            family: Arc::new(()) }
+            family: Arc::new(()),
+        }
     }
 
     /// The store.

@@ -62,7 +62,8 @@ impl Store {
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let directory = directory.as_ref();
         files::create_root(directory).at(directory)?;
-        Self::connect(directory, None) }
+        Self::connect(directory, None)
+    }
 
     /// Opens the store in `directory`, and fails if there is none.
     pub fn open_existing(directory: impl AsRef<Path>) -> Result<Self> {
@@ -70,7 +71,8 @@ impl Store {
         if !fs::exists(directory.join(database::FILE)).at(directory)? {
             return Err(StoreError::NoStore(directory.into()));
         }
-        Self::connect(directory, None) }
+        Self::connect(directory, None)
+    }
 
     /// Makes a store that is deleted when the last clone of it is dropped.
     pub fn temporary() -> Result<Self> {
@@ -86,7 +88,10 @@ impl Store {
         let snapshots = Snapshots::open(root.join("workspaces"))?;
         Ok(Self(Arc::new(Shared {
             root,
-            connection, snapshots, _temporary: temporary })))
+            connection,
+            snapshots,
+            _temporary: temporary,
+        })))
     }
 
     /// The store's directory, as an absolute path.

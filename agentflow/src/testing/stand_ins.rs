@@ -45,7 +45,10 @@ impl StandIns {
     }
 
     /// Answers for every node of the actor `A`.
-    pub fn actor<A: ActorNode<Input: DeserializeOwned>>(self, answer: impl Fn(A::Input) -> A::Output + Send + Sync + 'static) -> Self {
+    pub fn actor<A: ActorNode<Input: DeserializeOwned>>(
+        self,
+        answer: impl Fn(A::Input) -> A::Output + Send + Sync + 'static,
+    ) -> Self {
         self.actor_in::<A>(move |input, _| Ok(answer(input)))
     }
 
@@ -60,19 +63,32 @@ impl StandIns {
     }
 
     /// Answers for every [`Command`]. Without this, commands run on their targets.
-    pub fn commands(mut self, answer: impl Fn(Command, &Path) -> Result<CommandOutput, BoxError> + Send + Sync + 'static) -> Self {
+    pub fn commands(
+        mut self,
+        answer: impl Fn(Command, &Path) -> Result<CommandOutput, BoxError> + Send + Sync + 'static,
+    ) -> Self {
         self.0.commands = Some(untyped(answer));
         self
     }
 
     /// Runs the graph in a store that is deleted when the returned run is dropped.
     pub async fn run<T: Data>(self, graph: &Graph<T>) -> Result<Run<T>, RunError> {
-        ResilientOrchestrator::temporary()?.stand_ins(self).run(graph).await
+        ResilientOrchestrator::temporary()?
+            .stand_ins(self)
+            .run(graph)
+            .await
     }
 }
 
-fn untyped<I: DeserializeOwned, O: Serialize>(answer: impl Fn(I, &Path) -> Result<O, BoxError> + Send + Sync + 'static) -> Substitute {
-    Arc::new(move |input, workspace| Ok(serde_json::to_value(answer(serde_json::from_value(input)?, workspace)?)?))
+fn untyped<I: DeserializeOwned, O: Serialize>(
+    answer: impl Fn(I, &Path) -> Result<O, BoxError> + Send + Sync + 'static,
+) -> Substitute {
+    Arc::new(move |input, workspace| {
+        Ok(serde_json::to_value(answer(
+            serde_json::from_value(input)?,
+            workspace,
+        )?)?)
+    })
 }
 
 impl ResilientOrchestrator {
@@ -87,6 +103,8 @@ impl ResilientOrchestrator {
 
 impl std::fmt::Debug for StandIns {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        f.debug_struct("StandIns").field("actors", &self.0.actors.keys()).finish_non_exhaustive()
+        f.debug_struct("StandIns")
+            .field("actors", &self.0.actors.keys())
+            .finish_non_exhaustive()
     }
 }

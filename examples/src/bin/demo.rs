@@ -82,17 +82,26 @@ async fn demo(arguments: Arguments) -> Result<(), BoxError> {
     };
 
     let writing = graph!("writing", profile = &profile, target = &docker, {
-        let draft = Writer(DraftInput { topic: "compilers".into() });
+        let draft = Writer(DraftInput {
+            topic: "compilers".into(),
+        });
 
         #[node(retries = 2)]
-        let review = Reviewer { path: draft.path.clone() };
+        let review = Reviewer {
+            path: draft.path.clone(),
+        };
 
         (draft, review)
     })?;
 
-    let run = ResilientOrchestrator::open(arguments.store)?.observe(narrate).run(&writing).await?;
+    let run = ResilientOrchestrator::open(arguments.store)?
+        .observe(narrate)
+        .run(&writing)
+        .await?;
     let (draft, review) = run.output()?;
-    let article = run.artifact("draft", "article")?.ok_or("the writer left no article.md")?;
+    let article = run
+        .artifact("draft", "article")?
+        .ok_or("the writer left no article.md")?;
     println!("draft:   {draft:?}");
     println!("review:  {review:?}");
     println!("article: {}", article.display());
@@ -107,16 +116,38 @@ fn script() -> Script {
         Step::text(format!("Clear and brief, at {words} words."))
     };
     Script::new()
-        .when("Write a short article", [Step::shell(article), Step::answer(DraftOutput { path: "article.md".into() })])
-        .when("Review article.md", [Step::shell("wc -w < article.md"), Step::from_result(verdict)])
+        .when(
+            "Write a short article",
+            [
+                Step::shell(article),
+                Step::answer(DraftOutput {
+                    path: "article.md".into(),
+                }),
+            ],
+        )
+        .when(
+            "Review article.md",
+            [
+                Step::shell("wc -w < article.md"),
+                Step::from_result(verdict),
+            ],
+        )
 }
 
 fn narrate(event: &RunEvent) {
     match &event.kind {
         RunEventKind::Provisioning(step) => eprintln!("{}", step.escape_debug()),
-        RunEventKind::Agent { node, event: Event::Started { backend, .. } } => eprintln!("{node}: started {backend}"),
-        RunEventKind::Agent { node, event: Event::ToolCall { name, .. } } => eprintln!("{node}: calls {}", name.escape_debug()),
-        RunEventKind::Node(node) if !node.state.is_active() => eprintln!("{}: {}", node.id, node.state),
+        RunEventKind::Agent {
+            node,
+            event: Event::Started { backend, .. },
+        } => eprintln!("{node}: started {backend}"),
+        RunEventKind::Agent {
+            node,
+            event: Event::ToolCall { name, .. },
+        } => eprintln!("{node}: calls {}", name.escape_debug()),
+        RunEventKind::Node(node) if !node.state.is_active() => {
+            eprintln!("{}: {}", node.id, node.state)
+        }
         _ => {}
     }
 }
