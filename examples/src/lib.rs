@@ -1,1 +1,2 @@
 //! Example programs for agentflow.
+pub mod setup;
