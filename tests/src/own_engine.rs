@@ -1,6 +1,6 @@
 //! A Docker engine that belongs to one test.
 
-use std::process::Stdio;
+use std::{path::Path, process::Stdio};
 
 use tokio::io::{AsyncBufReadExt, AsyncWriteExt, BufReader, Lines};
 use tokio::process::{ChildStdin, ChildStdout, Command};
@@ -37,6 +37,12 @@ impl OwnEngine {
     /// The engine's address, in the form of `DOCKER_HOST`. A restart keeps it.
     pub fn host(&self) -> &str {
         &self.host
+    }
+
+    /// Where the engine keeps its socket, its log, its state and the file `pid`.
+    pub fn directory(&self) -> &Path {
+        let socket = Path::new(self.host.trim_start_matches("unix://"));
+        socket.parent().expect("a socket is in a directory")
     }
 
     /// Shuts the engine down in good order, which stops its containers.

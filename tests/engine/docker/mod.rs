@@ -1,5 +1,10 @@
 //! The Docker runner.
 
+mod faults;
+mod images;
+mod isolation;
+mod options;
+
 use std::{fs, path::Path, sync::Arc};
 
 use agentflow::{
@@ -7,10 +12,11 @@ use agentflow::{
     target::{Docker, DockerRunner, RunContext, Runner, Target},
 };
 use agentflow_tests::{
-    conformance::{ContainerHarness, Harness},
+    conformance::{ContainerHarness, Harness, Rig},
     container_conformance, runner_conformance,
 };
 use bollard::{models::ContainerSummary, query_parameters::ListContainersOptions};
+use tokio::process::Command;
 
 fn busybox() -> Docker {
     Docker::image("agentflow-busybox")
@@ -40,6 +46,42 @@ impl Engine {
         let client = self.client().await;
         client.list_containers(Some(options)).await.unwrap()
     }
+}
+
+/// What the docker CLI prints when it succeeds on the testbed's engine.
+async fn cli(arguments: &[&str]) -> String {
+    succeed(Command::new("docker").args(arguments)).await
+}
+
+async fn succeed(command: &mut Command) -> String {
+    let output = command.output().await.unwrap();
+    assert!(output.status.success(), "{command:?}: {output:?}");
+    String::from_utf8_lossy(&output.stdout).trim().into()
+}
+
+/// The id of the one container that runs a node.
+async fn node_container(rig: &Rig<Engine>) -> String {
+    let mut containers = rig.harness.containers(&rig.context.owner, false).await;
+    containers.retain(|found| {
+        found
+            .labels
+            .as_ref()
+            .unwrap()
+            .contains_key("agentflow.node")
+    });
+    assert_eq!(containers.len(), 1);
+    containers.remove(0).id.unwrap()
+}
+
+/// Why the runner does not provision `target`. Another attempt would not help.
+async fn refusal(rig: &Rig<Engine>, target: Docker) -> String {
+    let failure = rig
+        .runner
+        .provision(&target.into(), &|_| ())
+        .await
+        .unwrap_err();
+    assert!(!failure.transient, "{failure}");
+    failure.message
 }
 
 impl Harness for Engine {

@@ -107,20 +107,25 @@ pub async fn nothing_in_the_runtime_directory_leads_out_of_it(harness: impl Harn
     let mut sandbox = rig.open(&rig.agent_spec().await).await;
     let mut plant = sh(r#"set -e; cd ~/..
         ln -s "$0" directory; ln -s "$0/file" file; ln -s "$0/file" .stdin; ln -s "$0" home/link
-        mkfifo pipe home/pipe
+        mkfifo pipe home/pipe; mkdir -p full/inner
         dd if=/dev/null of=home/huge bs=1048576 seek=300 2>/dev/null
         mkdir -p home/locked/inner; echo kept > home/locked/inner/file
         chmod 000 home/locked/inner/file home/locked/inner home/locked"#);
     plant.args.push(outside.to_str().unwrap().into());
     run(&mut *sandbox, &plant).await.success();
 
-    let mut repair = sh("cd ~/..; cat - directory/file file pipe");
+    let mut repair = sh("cd ~/..; cat - directory/file file pipe full");
     repair.stdin = "0".into();
-    for (name, text) in [("directory/file", "1"), ("file", "2"), ("pipe", "3")] {
+    for (name, text) in [
+        ("directory/file", "1"),
+        ("file", "2"),
+        ("pipe", "3"),
+        ("full", "4"),
+    ] {
         repair.files.insert(path(name), text.into());
     }
     let ran = run(&mut *sandbox, &repair).await;
-    assert_eq!(ran.success(), "0123");
+    assert_eq!(ran.success(), "01234");
     assert_eq!(read(outside.join("file")), "untouched");
 
     let kept = rig.directory();

@@ -67,11 +67,30 @@ pub(super) fn shell(engine: &Engine, image_id: &str, network: &Network) -> Conta
     }
 }
 
-/// Moves a container onto the network namespace of the container `holder`.
-pub(super) fn join(container: &mut ContainerCreateBody, holder: &str) {
+/// Moves a node's container onto the namespace of `holder`, with its own copies of the files.
+pub(super) async fn join(
+    container: &mut ContainerCreateBody,
+    engine: &Engine,
+    target: &Docker,
+    holder: &str,
+    network_files: &[(&'static str, Vec<u8>)],
+    files: &Files,
+) -> Result<(), NodeFailure> {
     let host = container.host_config.get_or_insert_default();
     host.network_mode = Some(format!("container:{holder}"));
     host.extra_hosts = None;
+    let is_mounted = |path| {
+        target
+            .mounts
+            .iter()
+            .any(|mount| Path::new(&mount.path) == path)
+    };
+    let mut copies = network_files.to_vec();
+    copies.retain(|&(path, _)| !is_mounted(Path::new(path)));
+    for (path, copy) in files.copies(copies).await? {
+        Bind::new(&copy, path, false).add_to(host, engine)?;
+    }
+    Ok(())
 }
 
 /// The container of one attempt.

@@ -2,7 +2,7 @@
 //!
 //! Making and removing a namespace costs twice what the rest of a container does. So an idle
 //! shell holds each one, and a node's container joins it. A namespace serves one container at a
-//! time, and is used again only if it is still as it was made.
+//! time, and is used again only if no connection is left in it.
 
 use std::{
     collections::HashMap,
@@ -21,6 +21,13 @@ use crate::{
     trace::NodeFailure,
 };
 
+/// The engine would share these, writable, among all containers of a namespace. So each container
+/// gets copies.
+const NETWORK_FILES: [&str; 3] = ["/etc/hosts", "/etc/hostname", "/etc/resolv.conf"];
+
+/// A TCP connection outlives its process, and keeps its port taken.
+const CONNECTIONS: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
+
 /// The namespaces that no container is using.
 #[derive(Default)]
 pub(super) struct Namespaces(Mutex<HashMap<Network, Vec<Namespace>>>);
@@ -28,10 +35,12 @@ pub(super) struct Namespaces(Mutex<HashMap<Network, Vec<Namespace>>>);
 /// A namespace, which is removed when this is dropped. Its holder ends with its lifeline too.
 pub(super) struct Namespace {
     pub holder: Container,
+    /// The paths and contents of its [`NETWORK_FILES`].
+    pub files: Vec<(&'static str, Vec<u8>)>,
     channel: Channel,
     network: Network,
-    /// Its state before any node used it.
-    pristine: Option<Vec<u8>>,
+    /// Its [`CONNECTIONS`] before any node used it.
+    pristine: Vec<Vec<u8>>,
 }
 
 impl Namespaces {
@@ -46,20 +55,21 @@ impl Namespaces {
             return Ok(None);
         }
         while let Some(mut used) = self.pop(network) {
-            if used.state().await == used.pristine {
+            if read(&mut used.channel, &CONNECTIONS).await.as_ref() == Some(&used.pristine) {
                 return Ok(Some(used));
             }
         }
         let config = config::shell(&containers.engine, image_id, network);
-        let (holder, channel) = containers.start(config, None).await?;
-        let mut new = Namespace {
+        let (holder, mut channel) = containers.start(config, None).await?;
+        let files = read(&mut channel, &NETWORK_FILES).await;
+        let pristine = read(&mut channel, &CONNECTIONS).await;
+        Ok(files.zip(pristine).map(|(files, pristine)| Namespace {
             holder,
+            files: NETWORK_FILES.into_iter().zip(files).collect(),
             channel,
             network: network.clone(),
-            pristine: None,
-        };
-        new.pristine = new.state().await;
-        Ok(new.pristine.is_some().then_some(new))
+            pristine,
+        }))
     }
 
     /// Takes back a namespace in which no process of a node is left.
@@ -82,20 +92,21 @@ impl Namespaces {
     }
 }
 
-impl Namespace {
-    /// What `namespace.sh` prints, or `None` if the holder is gone.
-    async fn state(&mut self) -> Option<Vec<u8>> {
-        let ask = async {
-            self.channel.send(include_str!("namespace.sh")).await.ok()?;
-            let mut state = Vec::new();
-            while state.last() != Some(&0) && state.len() < 1 << 16 {
-                if let Chunk::Stdout(bytes) = self.channel.output.next().await?.ok()? {
-                    state.extend_from_slice(&bytes);
-                }
+/// The contents of files in a holder, or `None` if it does not answer.
+async fn read(holder: &mut Channel, paths: &[&str]) -> Option<Vec<Vec<u8>>> {
+    let calls = String::from_iter(paths.iter().map(|path| format!("show {path}\n")));
+    let ask = async {
+        holder.send(include_str!("namespace.sh")).await.ok()?;
+        holder.send(&calls).await.ok()?;
+        let mut shown = Vec::new();
+        while memchr::memchr_iter(0, &shown).count() < paths.len() {
+            if let Chunk::Stdout(bytes) = holder.output.next().await?.ok()? {
+                shown.extend_from_slice(&bytes);
             }
-            Some(state)
-        };
-        let answer = tokio::time::timeout(Duration::from_secs(5), ask).await;
-        answer.ok()?
-    }
+        }
+        let files = shown.split(|&byte| byte == 0).take(paths.len());
+        Some(files.map(Vec::from).collect())
+    };
+    let answer = tokio::time::timeout(Duration::from_secs(10), ask).await;
+    answer.ok()?
 }

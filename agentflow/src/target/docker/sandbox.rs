@@ -11,7 +11,7 @@ use cap_std::{ambient_authority, fs::Dir};
 use futures_util::{FutureExt, future::BoxFuture};
 
 use super::{
-    Docker, Network, config,
+    Docker, config,
     container::{Container, Containers},
     engine::failure,
     namespace::{Namespace, Namespaces},
@@ -31,8 +31,7 @@ pub(super) struct DockerSandbox {
     containers: Arc<Containers>,
     namespaces: Arc<Namespaces>,
     image_id: String,
-    network: Network,
-    has_memory_limit: bool,
+    target: Docker,
     config: ContainerCreateBody,
     workspace: PathBuf,
     files: Files,
@@ -70,8 +69,7 @@ impl DockerSandbox {
             containers: containers.clone(),
             namespaces: namespaces.clone(),
             image_id,
-            network: target.network.clone(),
-            has_memory_limit: target.memory_mib.is_some(),
+            target: target.clone(),
             workspace: spec.workspace.clone(),
             files,
             state: State::Idle,
@@ -81,11 +79,26 @@ impl DockerSandbox {
     }
 
     async fn start_container(&mut self) -> Result<Channel, NodeFailure> {
-        let namespace = (self.namespaces).take(&self.containers, &self.image_id, &self.network);
-        self.namespace = namespace.await?;
+        let Self {
+            containers,
+            namespaces,
+            target,
+            ..
+        } = self;
+        self.namespace = namespaces
+            .take(containers, &self.image_id, &target.network)
+            .await?;
         let mut config = self.config.clone();
-        if let Some(namespace) = &self.namespace {
-            config::join(&mut config, &namespace.holder.name);
+        if let Some(namespace) = &mut self.namespace {
+            config::join(
+                &mut config,
+                &containers.engine,
+                target,
+                &namespace.holder.name,
+                &namespace.files,
+                &self.files,
+            )
+            .await?;
         }
         let files = Some(self.files.clone());
         let (container, channel) = self.containers.start(config, files).await?;
@@ -104,7 +117,7 @@ impl DockerSandbox {
     /// Completes the launcher's account of an ending with the engine's.
     fn explain(&self, ending: Result<Exit, Lost>) -> BoxFuture<'static, Result<Exit, NodeFailure>> {
         let may_be_memory =
-            |exit: Exit| exit == Exit::KILLED || exit.code != 0 && self.has_memory_limit;
+            |exit: Exit| exit == Exit::KILLED || exit.code != 0 && self.target.memory_mib.is_some();
         let state = (self.container.as_ref())
             .filter(|_| ending.as_ref().map_or(true, |&exit| may_be_memory(exit)))
             .map(Container::final_state);

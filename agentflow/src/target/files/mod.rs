@@ -18,7 +18,6 @@ use cap_std::{
     fs::{Dir, OpenOptions, OpenOptionsExt},
 };
 pub(crate) use export::Export;
-pub(crate) use tree::remove_tree;
 
 use super::{Background, Invocation, Layout, SandboxSpec, SharedDirectory};
 use crate::{
@@ -92,6 +91,23 @@ impl Files {
         .await
     }
 
+    /// Writes files that will be mounted at absolute paths, and returns where each is on the host.
+    pub async fn copies(
+        &self,
+        files: Vec<(&'static str, Vec<u8>)>,
+    ) -> Result<Vec<(&'static str, PathBuf)>, NodeFailure> {
+        self.work("writing the container's network files", move |this| {
+            let scratch = this.open()?;
+            let copy = |(path, bytes): (&'static str, Vec<u8>)| {
+                let name = path.replace('/', "-");
+                write(&scratch, name.as_ref(), &bytes.into())?;
+                Ok((path, this.0.path.join(name)))
+            };
+            files.into_iter().map(copy).collect()
+        })
+        .await
+    }
+
     /// See [`Sandbox::export`](super::Sandbox::export).
     pub async fn export(
         &self,
@@ -116,11 +132,11 @@ impl Files {
         Dir::open_ambient_dir(&self.0.path, ambient_authority())
     }
 
-    async fn work(
+    async fn work<T: Send + 'static>(
         &self,
         doing: &str,
-        work: impl FnOnce(&Self) -> io::Result<()> + Send + 'static,
-    ) -> Result<(), NodeFailure> {
+        work: impl FnOnce(&Self) -> io::Result<T> + Send + 'static,
+    ) -> Result<T, NodeFailure> {
         let this = self.clone();
         let done = self.0.background.block(move || work(&this)).await;
         done.map_err(|error| NodeFailure::infrastructure(doing, &error))
@@ -130,11 +146,9 @@ impl Files {
 impl Drop for Scratch {
     fn drop(&mut self) {
         let (path, background) = (std::mem::take(&mut self.path), self.background.clone());
-        self.background.spawn(async move {
-            if let Err(error) = background.block(move || remove_tree(&path)).await {
-                tracing::warn!(%error, "an attempt's directory was not removed");
-            }
-        });
+        let remove = move || crate::workspace::discard(&path);
+        self.background
+            .spawn(async move { background.block(remove).await });
     }
 }
 
@@ -155,13 +169,13 @@ fn write(root: &Dir, path: &Path, content: &FileContent) -> io::Result<()> {
         directory = match tree::enter(&directory, part)? {
             Some(inner) => inner,
             None => {
-                tree::remove(&directory, part)?;
+                tree::vacate(&directory, part)?;
                 directory.create_dir(part)?;
                 directory.open_dir(part)?
             }
         };
     }
-    tree::remove(&directory, name)?;
+    tree::vacate(&directory, name)?;
     let mode = if content.executable { 0o755 } else { 0o644 };
     let mut options = OpenOptions::new();
     options.write(true).create_new(true).mode(mode);

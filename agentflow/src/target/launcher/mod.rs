@@ -94,7 +94,12 @@ impl Launcher {
         let script = script(invocation, layout, &marker);
         _ = launcher.channel.send(&script).await;
         while launcher.stdout.part == Part::Records {
-            launcher.receive().await.map_err(StartError::Lost)?;
+            if let Err(lost) = launcher.receive().await {
+                return Err(match launcher.stderr.records.trim_ascii() {
+                    [] => StartError::Lost(lost),
+                    said => StartError::Refused(unfit_shell(&String::from_utf8_lossy(said))),
+                });
+            }
         }
         let records = std::mem::take(&mut launcher.stdout.records);
         let mask = read_records(&records, invocation).map_err(StartError::Refused)?;
@@ -122,12 +127,7 @@ impl Launcher {
             Some(Ok(Chunk::Stdout(chunk))) => (self.stdout.push(chunk), Output::Stdout),
             Some(Ok(Chunk::Stderr(chunk))) => (self.stderr.push(chunk), Output::Stderr),
             Some(Err(error)) => return Err(Lost(error.to_string())),
-            None => {
-                return Err(Lost(match self.stderr.records.trim_ascii() {
-                    [] => "its output ended with no exit code".into(),
-                    said => format!("its shell said {:?}", String::from_utf8_lossy(said)),
-                }));
-            }
+            None => return Err(Lost("its output ended with no exit code".into())),
         };
         if !bytes.is_empty() {
             self.ready.push_back(output(bytes));
@@ -195,12 +195,14 @@ fn read_records(records: &[u8], invocation: &Invocation) -> Result<Mask, NodeFai
         };
         return Err(match fault.zip(invocation.secrets.get(secrets.len())) {
             Some((fault, secret)) => fault.of(secret.file.path()),
-            None => NodeFailure::new(
-                FailureClass::Infrastructure,
-                "the image's /bin/sh printed something of its own as it started",
-            )
-            .transient(false),
+            None => unfit_shell("it printed something of its own"),
         });
     }
     Ok(Mask::new(secrets))
+}
+
+fn unfit_shell(reason: &str) -> NodeFailure {
+    let message =
+        format_args!("the image needs a POSIX shell as /bin/sh, which failed: {reason:?}");
+    NodeFailure::new(FailureClass::Infrastructure, message).transient(false)
 }

@@ -148,6 +148,8 @@ struct Matcher {
     automaton: AhoCorasick,
     /// The automaton's patterns, sorted.
     forms: Vec<Vec<u8>>,
+    /// Whether a pattern starts with each byte.
+    starts: [bool; 256],
 }
 
 impl Matcher {
@@ -159,13 +161,22 @@ impl Matcher {
             .match_kind(MatchKind::LeftmostLongest)
             .build(&forms)
             .expect("secrets are far smaller than the automaton's limit");
-        Self { automaton, forms }
+        let mut starts = [false; 256];
+        for form in &forms {
+            starts[usize::from(form[0])] = true;
+        }
+        Self {
+            automaton,
+            forms,
+            starts,
+        }
     }
 
     /// The first position, at or after `from`, from which more bytes could complete a secret.
     fn undecided(&self, bytes: &[u8], from: usize) -> usize {
         let earliest = bytes.len().saturating_sub(self.automaton.max_pattern_len());
         (from.max(earliest)..bytes.len())
+            .filter(|&start| self.starts[usize::from(bytes[start])])
             .find(|&start| {
                 let tail = &bytes[start..];
                 let next = self.forms.partition_point(|form| form.as_slice() <= tail);
