@@ -35,3 +35,14 @@ need_packages() {
 
 # A short name for the bytes on stdin.
 fingerprint() { sha256sum | cut -c1-16; }
+
+# need_venv NAME REQUIREMENTS: sets $venv to a Python environment that has them installed.
+need_venv() {
+  need_packages python3=python3
+  venv=$cache/$1-$(fingerprint <"$2")
+  [[ ! -e $venv/installed ]] || return 0
+  python3 -c 'import ensurepip' 2>/dev/null || need_packages python3-venv=python3-venv
+  python3 -m venv --clear "$venv"
+  "$venv/bin/pip" install --quiet --requirement "$2"
+  touch "$venv/installed"
+}

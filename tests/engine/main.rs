@@ -1,5 +1,5 @@
 //! Tests that run under `scripts/testbed`.
 
 mod docker;
-mod survival;
 mod repair;
+mod survival;

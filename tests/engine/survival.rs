@@ -101,11 +101,11 @@ async fn running_out_of_memory_is_named_and_not_retried() -> Result<(), BoxError
         let command = Command::new("tail").arg("/dev/zero").allow_failure();
         #[node(fallible, retries = 2)]
         let agent = Shell::new("exec tail /dev/zero");
-        [command.map(drop), agent.map(drop)]
+        [command.err(), agent.err()]
     })?;
     let run = Shell::orchestrator().run(&graph).await?;
     assert_eq!(
-        run.output()?.map(|outcome| outcome.unwrap_err().class),
+        run.output()?.map(|failure| failure.unwrap().class),
         [FailureClass::OutOfMemory; 2]
     );
     assert!(run.nodes()?.iter().all(|node| node.attempts.len() == 1));
