@@ -11,13 +11,14 @@ use std::{
 };
 
 use futures_util::future::join_all;
+use tokio::time::timeout;
 
 use super::{
     ResilientOrchestrator, RunError, RunEventKind, blocking, budget::Budget, events::Audience,
     guarded, ledger::Ledger, scheduler::Scheduler, services::Services, stop::Stop,
 };
 use crate::{
-    GraphSpec, Problem, Problems, RunName,
+    BoxError, GraphSpec, Problem, Problems, RunName,
     graph::{GraphOptions, NodeKind, WorkSpec, template::Template, value::Value},
     store::{
         At, Executables, Journal, Owner, RunFailure, RunFiles, RunWorkspace, StoreError, StoredRun,
@@ -26,6 +27,8 @@ use crate::{
     trace::Stage,
     workspace::{self, Copies},
 };
+
+const SWEEP_TIMEOUT: Duration = Duration::from_secs(60);
 
 type Runners = HashMap<TargetKind, Arc<dyn Runner>>;
 
@@ -83,17 +86,25 @@ pub(super) async fn run(
         ended = running => ended,
         never = watching => match never {},
     };
-    let Start {
-        owner,
-        runners,
-        audience,
-        ..
-    } = start;
-    shut_down(runners).await;
-    remove_scratch(&owner).await;
+    shut_down(&start.runners).await;
+    // If the engine has gone away, the owner's file stays, and a later start clears what is left.
+    let targets = if ended.is_ok() {
+        &start.owner.leftovers.targets[..]
+    } else {
+        &[]
+    };
+    let is_clear = start
+        .clear(&start.owner, targets, &mut start.runners.clone())
+        .await;
+    start.sweep().await;
     // The run is owned until nothing of it is left running.
     let ended = ended.and_then(|(ledger, outcome)| Ok(ledger.finish(outcome)?));
-    owner.release();
+    let Start {
+        owner, audience, ..
+    } = start;
+    if is_clear {
+        owner.release();
+    }
     ended.inspect(|(stored, _)| {
         audience.tell(|| RunEventKind::Finished(Arc::new(stored.record().clone())))
     })
@@ -256,51 +267,61 @@ impl Start {
     async fn sweep(&self) {
         let mut runners = Runners::new();
         for dead in Owner::dead(&self.orchestrator.store) {
-            let mut is_clear = true;
-            for target in &dead.leftovers.targets {
-                let swept = match self.runner(&mut runners, target.kind()) {
-                    Ok(runner) => self
-                        .stop
-                        .or(guarded(Stage::Runner, runner.sweep(target, &dead.token)))
-                        .await
-                        .map_err(|failure| failure.message),
-                    Err(problem) => Err(problem.reason),
-                };
-                is_clear &= swept
-                    .inspect_err(|reason| {
-                        tracing::warn!(reason, "could not clear what a dead run left")
-                    })
-                    .is_ok();
-            }
-            remove_scratch(&dead).await;
-            if is_clear {
+            // An engine may finish making a container after the process that asked for it has died,
+            // so an owner is forgotten only by the second sweep.
+            if self.stop.reason().is_none()
+                && self
+                    .clear(&dead, &dead.leftovers.targets, &mut runners)
+                    .await
+                && dead.mark_swept()
+            {
                 dead.release();
             }
         }
-        shut_down(runners).await;
+        shut_down(&runners).await;
+    }
+
+    /// Removes an owner's scratch directory and what it has on these targets. Returns whether all
+    /// of that is gone.
+    async fn clear(&self, owner: &Owner, targets: &[Arc<Target>], runners: &mut Runners) -> bool {
+        let mut is_clear = true;
+        for target in targets {
+            let sweep = async {
+                let runner = self.runner(runners, target.kind())?;
+                Ok::<_, BoxError>(
+                    timeout(
+                        SWEEP_TIMEOUT,
+                        guarded(Stage::Runner, runner.sweep(target, &owner.token)),
+                    )
+                    .await??,
+                )
+            };
+            if let Err(error) = sweep.await {
+                tracing::warn!(%error, "could not clear what a run left; its next start will");
+                is_clear = false;
+            }
+        }
+        let scratch = owner.leftovers.scratch.clone();
+        if std::fs::remove_dir(&scratch).is_err() {
+            blocking(false, move || workspace::discard(&scratch)).await;
+        }
+        is_clear
     }
 }
 
-async fn shut_down(runners: Runners) {
+async fn shut_down(runners: &Runners) {
     let shut_down = |runner: Arc<dyn Runner>| {
         guarded(Stage::Runner, async move {
             runner.shutdown().await;
             Ok(())
         })
     };
-    for failure in join_all(runners.into_values().map(shut_down))
+    for failure in join_all(runners.values().cloned().map(shut_down))
         .await
         .into_iter()
         .filter_map(Result::err)
     {
         tracing::warn!(%failure, "a runner could not shut down");
-    }
-}
-
-async fn remove_scratch(owner: &Owner) {
-    let scratch = owner.leftovers.scratch.clone();
-    if std::fs::remove_dir(&scratch).is_err() {
-        blocking(false, move || workspace::discard(&scratch)).await;
     }
 }
 

@@ -121,10 +121,16 @@ impl Owner {
         self.path.with_extension("cancel")
     }
 
+    /// Notes that a dead owner has been swept, and returns whether it had been before.
+    pub(crate) fn mark_swept(&self) -> bool {
+        File::create_new(self.path.with_extension("swept")).is_err()
+    }
+
     /// Forgets an owner that has nothing left outside the store.
     pub(crate) fn release(self) {
-        // If either stays, the next start only sweeps once more.
-        let _ = fs::remove_file(self.cancel_request());
-        let _ = fs::remove_file(&self.path);
+        for extension in ["cancel", "swept", "json"] {
+            // If one stays, the next start only sweeps once more.
+            let _ = fs::remove_file(self.path.with_extension(extension));
+        }
     }
 }

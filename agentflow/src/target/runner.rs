@@ -35,7 +35,8 @@ pub trait Runner: Send + Sync + 'static {
     /// [`shutdown`](Self::shutdown) does not remove.
     async fn open(&self, spec: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure>;
 
-    /// Removes what an earlier owner of a run left behind. That owner is known to be dead.
+    /// Removes what an owner of a run left behind: one that is known to be dead, or this runner's
+    /// own, after [`shutdown`](Self::shutdown).
     async fn sweep(&self, target: &Target, owner: &str) -> Result<(), NodeFailure>;
 
     /// Waits until everything that this runner made is gone.
