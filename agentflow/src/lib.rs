@@ -1,4 +1,48 @@
 //! Typed workflows of coding agents.
+//!
+//! Declare roles with [`#[actor]`](macro@actor), wire them with [`graph!`], and run them on Codex,
+//! Claude Code, Pi or Terminus 2, each in its own container. A mistake is caught by the compiler
+//! or in preflight, before a token is spent, and no crash loses finished work.
+//!
+//! ```no_run
+//! use agentflow::prelude::*;
+//!
+//! #[derive(Debug, Serialize, Deserialize, JsonSchema)]
+//! struct Draft { path: String }
+//!
+//! #[actor(id = "writer", version = "1", output = Draft, instructions = "Write about {topic}.")]
+//! struct Writer { topic: String }
+//!
+//! #[actor(id = "reviewer", version = "1", instructions = "Review {path}.")]
+//! struct Reviewer { path: String }
+//!
+//! #[tokio::main]
+//! async fn main() -> Result<(), BoxError> {
+//!     let codex = AgentProfile::load("profiles/codex.toml")?;
+//!     let docker = Docker::image("agentflow-agents").secret("provider.key", "/run/secrets/provider");
+//!     let writing = graph!("writing", profile = &codex, target = &docker, {
+//!         let draft = Writer { topic: "compilers".into() };
+//!         let review = Reviewer { path: draft.path.clone() };
+//!         (draft, review)
+//!     })?;
+//!     let run = ResilientOrchestrator::open(".agentflow")?.run(&writing).await?;
+//!     println!("{:?}", run.output()?);
+//!     Ok(())
+//! }
+//! ```
+//!
+//! | To | See |
+//! |---|---|
+//! | declare a role | [`macro@actor`], [`ActorNode`], [`InstructionBundle`] |
+//! | choose an agent and a model | [`profile`] |
+//! | choose where it runs | [`target`] |
+//! | wire nodes together | [`graph!`], or [`mod@graph`] with no macro |
+//! | run, cancel and continue | [`ResilientOrchestrator`] |
+//! | read results, logs and changes | [`store`], [`trace`], [`workspace`] |
+//! | add an agent of your own | [`backend`] |
+//!
+//! The features `cli` (the `agentflow` command, its run viewer and a front for your own binary) and
+//! `testing` (stand-ins and a scripted model) are on by default. `kubernetes` is not.
 
 pub mod actor;
 pub mod backend;
