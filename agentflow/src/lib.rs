@@ -46,6 +46,8 @@
 
 pub mod actor;
 pub mod backend;
+#[cfg(feature = "cli")]
+pub mod cli;
 mod digest;
 pub mod graph;
 pub mod lifecycle;

@@ -135,10 +135,7 @@ pub(super) struct Served(std::sync::Mutex<HashMap<((usize, usize), String), u32>
 
 impl Served {
     fn take(&self, step: (usize, usize), request: &ModelRequest, limit: u32) -> bool {
-        let mut served = self
-            .0
-            .lock()
-            .unwrap_or_else(std::sync::PoisonError::into_inner);
+        let mut served = crate::locked(&self.0);
         let count = served.entry((step, request.prompt().into())).or_default();
         *count = count.saturating_add(1);
         *count <= limit

@@ -24,6 +24,7 @@ use super::{
     terminus,
     wire::{self, Reply},
 };
+use crate::target::docker::Engine;
 
 pub(super) struct Server {
     pub(super) requests: watch::Sender<Vec<ModelRequest>>,
@@ -49,13 +50,11 @@ pub(super) fn spawn(listener: TcpListener, script: Script) -> (Arc<Server>, Drop
 /// The address of this host that the engine's containers reach, and their name for it if that is
 /// not the address itself.
 pub(super) async fn docker_host() -> io::Result<(IpAddr, Option<&'static str>)> {
-    let engine = bollard::Docker::connect_with_defaults().map_err(io::Error::other)?;
-    let engine = engine.negotiate_version().await.map_err(io::Error::other)?;
-    let info = engine.info().await.map_err(io::Error::other)?;
+    let Engine { client, info, .. } = Engine::connect().await.map_err(io::Error::other)?;
     if info.operating_system.as_deref() == Some("Docker Desktop") {
         return Ok((Ipv4Addr::LOCALHOST.into(), Some("host.docker.internal")));
     }
-    let bridge = engine
+    let bridge = client
         .inspect_network("bridge", None)
         .await
         .map_err(io::Error::other)?;

@@ -1,0 +1,108 @@
+//! `agentflow diff` and `apply`.
+
+use std::{
+    io::{self, IsTerminal, Write},
+    path::PathBuf,
+};
+
+use clap::Args;
+use serde_json::json;
+
+use super::{Format, InStore, Selection};
+use crate::cli::{
+    Exit, Result,
+    text::{Style, Text, print_json},
+};
+
+#[derive(Args)]
+pub(super) struct Diff {
+    #[command(flatten)]
+    selection: Selection,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Diff {
+    pub(super) fn run(self) -> Result<Exit> {
+        let run = self.selection.run()?;
+        let diff = match &self.selection.node {
+            Some(node) => run.node_diff(node)?,
+            None => run.diff()?,
+        };
+        if self.format.json {
+            print_json(&diff)?;
+        } else if io::stdout().is_terminal() {
+            coloured(&diff.to_string()).print()?;
+        } else {
+            // A patch that goes to a file or to `git apply` must keep every byte.
+            io::stdout().write_all(diff.to_string().as_bytes())?;
+        }
+        if diff.truncated {
+            return Err("the patch is incomplete, since it would pass 8 MiB; \
+                        `agentflow apply` writes every change"
+                .into());
+        }
+        Ok(Exit::Success)
+    }
+}
+
+fn coloured(patch: &str) -> Text {
+    let mut text = Text::new();
+    let mut in_hunk = false;
+    for line in patch.lines() {
+        in_hunk = line.starts_with('@') || in_hunk && !line.starts_with("diff ");
+        let style = match line.chars().next() {
+            _ if !in_hunk => Style::Bold,
+            Some('@') => Style::Busy,
+            Some('+') => Style::Good,
+            Some('-') => Style::Bad,
+            _ => Style::Plain,
+        };
+        text.line(style, line);
+    }
+    text
+}
+
+#[derive(Args)]
+pub(super) struct Apply {
+    /// The run's name
+    run: String,
+    /// Take the workspace as this node left it, not as the run did
+    node: Option<String>,
+    /// Write into this directory instead
+    #[arg(long, value_name = "DIR")]
+    to: Option<PathBuf>,
+    #[command(flatten)]
+    store: InStore,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Apply {
+    pub(super) fn run(self) -> Result<Exit> {
+        let run = self.store.run(Some(&self.run))?;
+        let directory = self
+            .to
+            .as_ref()
+            .or(run.record().workspace.directory.as_ref());
+        let directory = directory.ok_or_else(|| {
+            format!(
+                "the run `{}` started from no directory; name one with --to",
+                self.run
+            )
+        })?;
+        run.apply_with(self.node.as_deref(), Some(directory))?;
+        let directory = directory.to_string_lossy();
+        if self.format.json {
+            print_json(&json!({ "run": self.run, "node": self.node, "directory": directory }))?;
+        } else {
+            Text::new()
+                .line(
+                    Style::Plain,
+                    format_args!("applied {} to {directory}", self.run),
+                )
+                .print()?;
+        }
+        Ok(Exit::Success)
+    }
+}
