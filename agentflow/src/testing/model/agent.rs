@@ -76,6 +76,11 @@ pub(super) fn last_output(request: &ModelRequest) -> Option<String> {
             Item::Call { id, name } => caller = (name != OUTPUT_TOOL).then(|| place_of(id)),
             Item::Result(result) if let Some(place) = caller => {
                 let output = split_status(result).map_or(result.as_str(), |(_, output)| output);
+                // Claude Code appends notes of its own.
+                let output = output
+                    .split("\n<system-reminder>")
+                    .next()
+                    .unwrap_or_default();
                 let polled = last
                     .take()
                     .filter(|(earlier, _)| place.is_some() && *earlier == place);

@@ -42,6 +42,9 @@ impl ModelRequest {
                 .chain(list(&body["messages"]))
                 .for_each(|item| read(item, &mut history)),
         }
+        for content in list(&body["contents"]) {
+            history.extend(list(&content["parts"]).filter_map(|part| google_part(content, part)));
+        }
         Self(Arc::new(Recorded {
             path,
             headers,
@@ -57,10 +60,11 @@ impl ModelRequest {
 
     /// The protocol that the path belongs to, if the server speaks it.
     pub fn wire_api(&self) -> Option<WireApi> {
-        match self.path().split('?').next()?.rsplit('/').next()? {
+        match self.path().split('?').next()?.rsplit(['/', ':']).next()? {
             "responses" => Some(WireApi::Responses),
             "completions" => Some(WireApi::ChatCompletions),
             "messages" => Some(WireApi::AnthropicMessages),
+            "generateContent" | "streamGenerateContent" => Some(WireApi::GoogleGenerativeAi),
             _ => None,
         }
     }
@@ -118,19 +122,19 @@ impl ModelRequest {
     /// no name goes by its type.
     pub fn tools(&self) -> Vec<String> {
         let added = list(&self.body()["input"]).filter(|item| item["type"] == "additional_tools");
-        let tools = added
-            .chain([self.body()])
-            .flat_map(|holder| list(&holder["tools"]));
+        let tools = added.chain([self.body()]).flat_map(declared_tools);
         tools.flat_map(tool_names).collect()
     }
 
     /// The schema that the answer must match, as the agent sent it.
     pub fn output_schema(&self) -> Option<&Value> {
         let of_tool = || {
-            let tools = list(&self.body()["tools"]);
+            let tools = declared_tools(self.body());
             let mut tools = tools.map(|tool| tool.get("function").unwrap_or(tool));
             let tool = tools.find(|tool| tool["name"] == OUTPUT_TOOL)?;
-            tool.get("parameters").or(tool.get("input_schema"))
+            ["parameters", "input_schema", "parametersJsonSchema"]
+                .iter()
+                .find_map(|key| tool.get(key))
         };
         let formats = ["/text/format/schema", "/response_format/json_schema/schema"];
         formats
@@ -161,6 +165,14 @@ fn string(value: &Value) -> String {
     value.as_str().unwrap_or_default().into()
 }
 
+/// Google lists its functions one level further down.
+fn declared_tools(holder: &Value) -> impl Iterator<Item = &Value> {
+    list(&holder["tools"]).flat_map(|tool| match tool["functionDeclarations"].as_array() {
+        Some(functions) => functions,
+        None => std::slice::from_ref(tool),
+    })
+}
+
 fn tool_names(tool: &Value) -> Vec<String> {
     let tool = tool.get("function").unwrap_or(tool);
     let name = string(tool.get("name").unwrap_or(&tool["type"]));
@@ -171,7 +183,7 @@ fn tool_names(tool: &Value) -> Vec<String> {
     members.map(|member| format!("{name}__{member}")).collect()
 }
 
-/// The three protocols name their parts differently but never in conflict, so one reader does.
+/// OpenAI's and Anthropic's protocols name their parts differently but never in conflict, so one reader does.
 fn read(item: &Value, history: &mut Vec<Item>) {
     let call = |id: &Value, name: &Value| Item::Call {
         id: string(id),
@@ -205,6 +217,24 @@ fn read(item: &Value, history: &mut Vec<Item>) {
         }
         _ => {}
     }
+}
+
+fn google_part(content: &Value, part: &Value) -> Option<Item> {
+    if let Some(call) = part.get("functionCall") {
+        let (id, name) = (string(&call["id"]), string(&call["name"]));
+        return Some(Item::Call { id, name });
+    }
+    if let Some(response) = part.pointer("/functionResponse/response") {
+        return Some(Item::Result(string(
+            response.get("output").unwrap_or(&response["error"]),
+        )));
+    }
+    let said = if content["role"] == "model" {
+        Item::Assistant
+    } else {
+        Item::User
+    };
+    Some(said(part["text"].as_str()?.into()))
 }
 
 fn flatten(content: &Value) -> String {

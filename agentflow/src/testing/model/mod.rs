@@ -40,8 +40,8 @@ const KEY_IN_CONTAINER: &str = "/run/secrets/scripted-model";
 
 /// A model server that follows a [`Script`]. It stops when it is dropped.
 ///
-/// It speaks OpenAI Responses, OpenAI Chat Completions and Anthropic Messages, streaming or not,
-/// and records every request.
+/// It speaks OpenAI Responses, OpenAI Chat Completions, Anthropic Messages and Google Generative
+/// AI, streaming or not, and records every request.
 ///
 /// ```no_run
 /// use agentflow::testing::{Script, ScriptedModel, Step};

@@ -127,14 +127,15 @@ impl Server {
             &request.body()["model"],
             self.script.usage,
         );
-        let (content_type, body) = if request.body()["stream"] == true {
-            let kept = if is_cut { 2 } else { encoded.events.len() };
-            ("text/event-stream", encoded.events[..kept].concat())
-        } else if is_cut {
-            ("application/json", "{".into())
-        } else {
-            ("application/json", encoded.whole.to_string())
-        };
+        let (content_type, body) =
+            if request.body()["stream"] == true || request.path().ends_with("alt=sse") {
+                let kept = if is_cut { 2 } else { encoded.events.len() };
+                ("text/event-stream", encoded.events[..kept].concat())
+            } else if is_cut {
+                ("application/json", "{".into())
+            } else {
+                ("application/json", encoded.whole.to_string())
+            };
         let body = if is_cut { cut_after(body) } else { body.into() };
         ([(CONTENT_TYPE, content_type)], body).into_response()
     }

@@ -28,13 +28,12 @@ pub(super) fn encode(wire_api: WireApi, reply: &Reply, model: &Value, usage: Usa
     match wire_api {
         WireApi::Responses => responses(reply, model, usage, &serial),
         WireApi::AnthropicMessages => messages(reply, model, usage, &serial),
-        WireApi::ChatCompletions | WireApi::GoogleGenerativeAi => {
-            chat(reply, model, usage, &serial)
-        }
+        WireApi::ChatCompletions => chat(reply, model, usage, &serial),
+        WireApi::GoogleGenerativeAi => generate_content(reply, usage),
     }
 }
 
-/// An error body that the clients of all three protocols read.
+/// An error body that the clients of every protocol read.
 pub(super) fn error(status: u16, message: &str) -> Value {
     let kind = match status {
         401 => "authentication_error",
@@ -44,7 +43,7 @@ pub(super) fn error(status: u16, message: &str) -> Value {
         500.. => "api_error",
         _ => "invalid_request_error",
     };
-    json!({ "type": "error", "error": { "type": kind, "message": message } })
+    json!({ "type": "error", "error": { "type": kind, "code": status, "message": message } })
 }
 
 fn named(events: Vec<Value>) -> Vec<String> {
@@ -162,6 +161,36 @@ fn chat(reply: &Reply, model: &Value, usage: Usage, serial: &str) -> Encoded {
         .into_iter()
         .chain(["data: [DONE]\n\n".into()])
         .collect();
+    Encoded { whole, events }
+}
+
+fn generate_content(reply: &Reply, usage: Usage) -> Encoded {
+    let part = match reply {
+        Reply::Text(text) => json!({ "text": text }),
+        Reply::Call {
+            id,
+            name,
+            arguments,
+            ..
+        } => {
+            json!({ "functionCall": { "id": id, "name": name, "args": arguments } })
+        }
+    };
+    let content = |parts| json!({ "role": "model", "parts": parts });
+    let whole = json!({
+        "candidates": [{ "content": content(json!([part])), "finishReason": "STOP" }],
+        "usageMetadata": {
+            "promptTokenCount": usage.input_tokens,
+            "cachedContentTokenCount": usage.cached_input_tokens,
+            "candidatesTokenCount": usage.output_tokens,
+            "totalTokenCount": usage.total_tokens(),
+        },
+    });
+    // A reply that is cut ends after two events.
+    let begun = json!({ "candidates": [{ "content": content(json!([])) }] });
+    let events = [&begun, &begun, &whole]
+        .map(|chunk| format!("data: {chunk}\n\n"))
+        .into();
     Encoded { whole, events }
 }
 
