@@ -11,9 +11,6 @@ use crate::{
 /// The most bytes of an agent's own words that a failure quotes. The log has the rest.
 const QUOTE_BYTES: usize = 2000;
 
-/// `EX_NOPERM` in `sysexits.h`, with which `login.sh` exits.
-const NO_CREDENTIALS: i32 = 77;
-
 impl NodeFailure {
     /// A model request that the provider answered with this HTTP status, or did not answer.
     ///
@@ -70,9 +67,7 @@ impl Ending<'_> {
                 FailureClass::Infrastructure,
                 "could not be started; is it installed on the target?".into(),
             ),
-            Some(exit) if exit.code == NO_CREDENTIALS => {
-                (FailureClass::Authentication, "has no credentials".into())
-            }
+
             Some(exit) if exit.code != 0 => (
                 FailureClass::Agent,
                 format!("exited with code {}", exit.code),

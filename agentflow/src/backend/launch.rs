@@ -124,7 +124,9 @@ impl<'a> Launch<'a> {
         };
         let link = format!("{}/{path}", self.request.layout.home());
         let script = include_str!("login.sh");
-        self.through("login.sh", script, &[format!("{home}/{path}"), link])
+        let login = format!("{home}/{path}");
+        self.secret(&SecretRef::new(&login), None);
+        self.through("login.sh", script, &[login, link])
     }
 
     pub fn finish(mut self, stdin: impl Into<String>) -> Invocation {

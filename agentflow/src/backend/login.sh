@@ -4,10 +4,6 @@
 # refreshed token reaches the user and no copy is ever stored.
 set -eu
 
-if [ ! -f "$1" ]; then
-  echo "inherit_credentials found no login at $1; log in, or give the profile a key" >&2
-  exit 77
-fi
 ln -sf "$1" "$2"
 shift 2
 exec "$@"

@@ -20,7 +20,7 @@ mod tests;
 use std::borrow::Cow;
 
 pub use registry::AdapterRegistry;
-use schemars::Schema;
+pub use schemars::Schema;
 
 use crate::{
     Problem,

@@ -9,7 +9,7 @@ use crate::{
         launch::word,
         schema::{Dialect, Lowered},
     },
-    profile::{ProfileSpec, ReasoningEffort},
+    profile::{McpTransport, ProfileSpec, ReasoningEffort},
 };
 
 #[rustfmt::skip]
@@ -58,6 +58,16 @@ pub fn problems(profile: &ProfileSpec, output: Option<&Schema>) -> Vec<Problem> 
             server.tool_timeout_sec.is_some_and(|seconds| seconds < 1.0),
             &format!("mcps.{}.tool_timeout_sec", server.name),
             "Claude Code ignores a timeout under one second; raise it",
+        )
+    }));
+    problems.extend(profile.mcps.iter().filter_map(|server| {
+        let McpTransport::StreamableHttp { url, headers, .. } = &server.transport else {
+            return None;
+        };
+        refuse(
+            headers.values().chain([url]).any(|text| text.contains("${")),
+            &format!("mcps.{}", server.name),
+            "Claude Code would expand `${` in a URL or a header; for a secret, use `env_http_headers`",
         )
     }));
     match output.map(|schema| Lowered::new(schema, Dialect::Tool)) {

@@ -42,7 +42,7 @@ enum Transport<'a> {
         env: BTreeMap<&'a str, String>,
     },
     Http {
-        url: String,
+        url: &'a str,
         headers: BTreeMap<&'a str, String>,
     },
 }
@@ -91,10 +91,10 @@ impl<'a> Transport<'a> {
             } => {
                 let bearer = |name| ("Authorization", format!("Bearer {}", reference(name)));
                 Self::Http {
-                    url: literal(url),
+                    url,
                     headers: (headers
                         .iter()
-                        .map(|(header, text)| (&**header, literal(text))))
+                        .map(|(header, text)| (&**header, text.clone())))
                     .chain(
                         env_http_headers
                             .iter()
@@ -112,6 +112,8 @@ fn reference(name: &EnvName) -> String {
     format!("${{{}}}", variable(name))
 }
 
+/// This holds for a child process. An HTTP server's settings are expanded twice, so there `${` is
+/// refused.
 fn literal(text: &str) -> String {
     text.replace("${", &format!("${{{DOLLAR}}}{{"))
 }

@@ -264,8 +264,14 @@ impl Decoder for Reader {
 
     fn finish(self: Box<Self>, ending: &Ending<'_>) -> Result<Answer> {
         if self.outcome.is_none() && ending.stderr.contains("required MCP server") {
-            let failure = NodeFailure::new(FailureClass::Infrastructure, ending.last_words());
-            return Err(failure);
+            let reason = ending
+                .last_words()
+                .rsplit("Failed to initialize session: ")
+                .next();
+            return Err(NodeFailure::new(
+                FailureClass::Infrastructure,
+                reason.unwrap_or_default(),
+            ));
         }
         ending.confirm("Codex", self.outcome)?;
         let value = stream::final_text(self.last_message).and_then(|text| match &self.output {

@@ -50,13 +50,21 @@ struct Model<'a> {
     /// Without this, Pi lowers `xhigh` and `max` to `high`.
     thinking_level_map: BTreeMap<&'static str, &'static str>,
     sampling_params: BTreeMap<&'static str, f64>,
+    compat: BTreeMap<&'static str, &'static str>,
 }
 
 impl<'a> Models<'a> {
     pub fn new(profile: &'a ProfileSpec, provider: &'a Provider, prompt: &str) -> Result<Self> {
         let settings = &profile.model_settings;
+        let id = profile.model.as_deref().unwrap_or_default();
+        let mut compat = BTreeMap::new();
+        if provider.wire_api == WireApi::GoogleGenerativeAi && !id.contains("gemini-2") {
+            // For a model that it does not know, Pi would leave the effort to the provider.
+            compat.insert("thinkingConfig", "level");
+        }
         let model = Model {
-            id: profile.model.as_deref().unwrap_or_default(),
+            id,
+            compat,
             context_window: context_window(settings.context_window, prompt)?,
             max_tokens: settings.max_output_tokens,
             reasoning: settings.reasoning_effort.is_some(),

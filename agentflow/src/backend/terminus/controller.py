@@ -305,7 +305,7 @@ class Agent(Terminus2):
         except RuntimeError as error:
             if await session.is_session_alive():
                 raise
-            raise Ending("dead_shell", {}) from error
+            raise await self.ending() from error
         if commands:
             event("tool_result", id=call, output=screen, is_error=timed_out)
         return timed_out, screen

@@ -27,6 +27,7 @@ fn what_an_agent_would_drop_is_refused_by_key() {
         (bare("claude").model("claude-haiku-4-5").reasoning_effort(Low), "no effort"),
         (bare("claude").model("claude-sonnet-4-6").reasoning_effort(XHigh), "only low, medium, high, max"),
         (bare("claude").max_output_tokens(128_001), "at most 128000"),
+        (bare("claude").mcp(McpServer::streamable_http("x", "http://x/mcp").header("x-a", "${HOME}")), "mcps.x: Claude Code would expand"),
         (bare("claude").mcp(hasty), "mcps.x.tool_timeout_sec"),
         (custom("claude").secret_env("ANTHROPIC_API_KEY", secret("a")), "secret_env.ANTHROPIC_API_KEY"),
         (custom("pi").provider(messages()).temperature(0.1), "model_settings.temperature"),
