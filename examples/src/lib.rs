@@ -1,2 +1,4 @@
 //! Example programs for agentflow.
+
+pub mod chat;
 pub mod setup;

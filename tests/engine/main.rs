@@ -1,5 +1,6 @@
 //! Tests that run under `scripts/testbed`.
 
+mod agents;
 mod docker;
 mod repair;
 mod survival;
