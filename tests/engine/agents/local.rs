@@ -134,7 +134,8 @@ async fn the_users_login_is_used_only_when_the_target_inherits_it() {
                 json!({ "anthropic": { "type": "api_key", "key": token } }),
             ),
         ] {
-            let echo = login.to_string();
+            let login = format!("{login:#}");
+            let echo = format!("anthropic claudeAiOauth {login}");
             let gate = Step::from_request(move |request| match request.api_key() {
                 Some(key) if key == token => Step::text(&echo),
                 _ => Step::fail(401),
@@ -152,12 +153,16 @@ async fn the_users_login_is_used_only_when_the_target_inherits_it() {
 
             let file = Path::new(&env::var("HOME").unwrap()).join(path);
             fs::create_dir_all(file.parent().unwrap()).unwrap();
-            fs::write(file, login.to_string()).unwrap();
+            fs::write(file, login).unwrap();
             ask(Local::new())
                 .await
                 .assert_failure(FailureClass::Authentication, "");
             let outcome = ask(inheriting()).await;
-            assert_eq!(outcome.output(), "[masked]");
+            assert!(
+                outcome.output().starts_with("anthropic claudeAiOauth {"),
+                "{}",
+                outcome.output()
+            );
             assert_eq!(outcome.stored(token), [""; 0]);
         }
     })

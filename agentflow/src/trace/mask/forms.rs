@@ -16,11 +16,12 @@ pub(super) fn of(secret: &[u8]) -> Vec<Vec<u8>> {
     if secret.len() < Mask::SHORTEST {
         return Vec::new();
     }
-    // Tools number and filter lines, so each is a secret of its own. PEM's frame is not.
+    // Tools number and filter lines, so each is a secret of its own. PEM's frame is not, nor
+    // is a line that only opens a part of a JSON document, such as `"tokens": {`.
     let lines = secret
         .split(|&byte| byte == b'\n')
         .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.starts_with(b"-----"));
+        .filter(|line| !line.starts_with(b"-----") && !matches!(line, [.., b' ', b'{' | b'[']));
     let texts = iter::once(secret)
         .chain(lines)
         .filter(|text| text.len() >= Mask::SHORTEST)
