@@ -4,3 +4,5 @@ mod agents;
 mod docker;
 mod repair;
 mod survival;
+mod viewer;
+mod workspaces;

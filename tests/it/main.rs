@@ -12,3 +12,5 @@ mod profiles;
 mod random_graphs;
 mod resume;
 mod survival;
+mod viewer;
+mod workspaces;

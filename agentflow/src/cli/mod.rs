@@ -21,6 +21,7 @@ mod command;
 mod explain;
 mod front;
 mod text;
+mod ui;
 mod words;
 
 use std::{io, process::ExitCode};
@@ -28,6 +29,7 @@ use std::{io, process::ExitCode};
 #[doc(hidden)]
 pub use command::main;
 pub use front::{Options, run};
+pub use ui::Viewer;
 
 use self::text::{Style, Text};
 use crate::BoxError;

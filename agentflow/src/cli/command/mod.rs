@@ -9,6 +9,7 @@ mod logs;
 mod new;
 mod runs;
 mod show;
+mod ui;
 
 use std::{
     io::{self, Write},
@@ -56,6 +57,8 @@ enum Command {
     Clean(runs::Clean),
     /// Write an agent's trace as an ATIF trajectory
     Export(atif::Export),
+    /// Serve a page on which to watch and inspect the runs
+    Ui(ui::Ui),
     /// Print a shell's completion script
     Completions {
         /// The shell
@@ -84,6 +87,7 @@ pub async fn main() -> ExitCode {
         Command::Cancel(command) => command.run().await,
         Command::Clean(command) => command.run(),
         Command::Export(command) => command.run(),
+        Command::Ui(command) => command.run().await,
         Command::Completions { shell } => completions(shell),
     })
 }
