@@ -107,28 +107,31 @@ impl<T> At<T> for io::Result<T> {
 
 impl<T> At<T> for rusqlite::Result<T> {
     fn at(self, root: &Path) -> Result<T, StoreError> {
+        self.map_err(|error| StoreError::of_database(error, root))
+    }
+}
+
+impl StoreError {
+    /// Names the kind of an error from a database in the directory `root`.
+    pub(crate) fn of_database(error: rusqlite::Error, root: &Path) -> Self {
         use rusqlite::Error::{FromSqlConversionFailure, InvalidColumnType};
-        self.map_err(|error| {
-            let path = root.to_owned();
-            let is_full = || rustix::fs::statvfs(root).is_ok_and(|disk| disk.f_bavail == 0);
-            match (error.sqlite_error_code(), &error) {
-                (Some(ErrorCode::DiskFull), _) => StoreError::DiskFull(path),
-                // SQLite reports a full disk as a plain I/O error when it can't grow its index of the log.
-                (Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen), _) if is_full() => {
-                    StoreError::DiskFull(path)
-                }
-                (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
-                | (_, FromSqlConversionFailure(..) | InvalidColumnType(..)) => {
-                    StoreError::Corrupt {
-                        path,
-                        cause: error.into(),
-                    }
-                }
-                _ => StoreError::Io {
-                    path,
-                    cause: error.into(),
-                },
+        let path = root.to_owned();
+        let is_full = || rustix::fs::statvfs(root).is_ok_and(|disk| disk.f_bavail == 0);
+        match (error.sqlite_error_code(), &error) {
+            (Some(ErrorCode::DiskFull), _) => Self::DiskFull(path),
+            // SQLite reports a full disk as a plain I/O error when it can't grow its index of the log.
+            (Some(ErrorCode::SystemIoFailure | ErrorCode::CannotOpen), _) if is_full() => {
+                Self::DiskFull(path)
             }
-        })
+            (Some(ErrorCode::DatabaseCorrupt | ErrorCode::NotADatabase), _)
+            | (_, FromSqlConversionFailure(..) | InvalidColumnType(..)) => Self::Corrupt {
+                path,
+                cause: error.into(),
+            },
+            _ => Self::Io {
+                path,
+                cause: error.into(),
+            },
+        }
     }
 }

@@ -41,6 +41,8 @@ pub(crate) struct Copies {
     made: AtomicU64,
     spares: Arc<Spares>,
     readers: Mutex<HashMap<SnapshotId, Weak<Reader>>>,
+    /// Valid only while the snapshots are pinned, since no run refers to a merge by its id.
+    merged: Mutex<HashMap<Vec<SnapshotId>, SnapshotId>>,
     _pin: Lock,
 }
 
@@ -73,6 +75,7 @@ impl Copies {
             made: AtomicU64::new(0),
             spares: Arc::default(),
             readers: Mutex::default(),
+            merged: Mutex::default(),
         };
         match &workspace.source {
             Source::Empty => {}
@@ -158,11 +161,17 @@ impl Copies {
         self.start
     }
 
-    /// Where a node with these parents starts. With one distinct parent or none, it won't block.
+    /// Where a node with these parents starts. With one parent or none, it won't block.
     pub fn merge(&self, heads: &[SnapshotId]) -> Result<SnapshotId> {
-        match heads {
+        match *heads {
             [] => Ok(self.start),
-            heads => self.snapshots.merge(heads),
+            [only] => Ok(only),
+            _ => {
+                let known = locked(&self.merged).get(heads).copied();
+                let merged = known.map_or_else(|| self.snapshots.merge(heads), Ok)?;
+                locked(&self.merged).insert(heads.into(), merged);
+                Ok(merged)
+            }
         }
     }
 

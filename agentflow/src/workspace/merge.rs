@@ -8,7 +8,7 @@ use std::{
 use similar::TextMerge;
 
 use super::{
-    Result, SnapshotId, Snapshots, WorkspaceError, locked,
+    Result, SnapshotId, Snapshots, WorkspaceError,
     objects::{Batch, NOTHING},
     tree::{Entry, Kind, Tree},
 };
@@ -17,32 +17,20 @@ use crate::Digest;
 impl Snapshots {
     /// One snapshot with the changes of all `heads`, in whatever order they come.
     pub fn merge(&self, heads: &[SnapshotId]) -> Result<SnapshotId> {
-        let heads = Vec::from_iter(BTreeSet::from_iter(heads.iter().copied()));
-        match *heads {
-            [] => return Ok(SnapshotId::empty()),
-            [only] => return Ok(only),
-            _ => {}
+        let tips = self.tips(heads)?;
+        if let [only] = *tips {
+            return Ok(only);
         }
-        if let Some(&merged) = locked(&self.merged).get(&heads) {
-            return Ok(merged);
-        }
-        let tips = self.tips(&heads)?;
-        let merged = if let [only] = *tips {
-            only
-        } else {
-            let mut merger = Merger {
-                snapshots: self,
-                batch: self.batch(),
-                conflicts: BTreeSet::new(),
-            };
-            let tree = merger.snapshots(&tips)?;
-            if !merger.conflicts.is_empty() {
-                return Err(WorkspaceError::Conflict(Vec::from_iter(merger.conflicts)));
-            }
-            self.record(merger.batch, tree, tips, None)?
+        let mut merger = Merger {
+            snapshots: self,
+            batch: self.batch(),
+            conflicts: BTreeSet::new(),
         };
-        locked(&self.merged).insert(heads, merged);
-        Ok(merged)
+        let tree = merger.snapshots(&tips)?;
+        if !merger.conflicts.is_empty() {
+            return Err(WorkspaceError::Conflict(Vec::from_iter(merger.conflicts)));
+        }
+        self.record(merger.batch, tree, tips, None)
     }
 
     /// The heads that are not ancestors of another.

@@ -12,11 +12,11 @@ use std::{
     time::Duration,
 };
 
-use rusqlite::{Connection, ErrorCode, OptionalExtension, TransactionBehavior};
+use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
 use sha2::{Digest as _, Sha256};
 
 use super::{Result, WorkspaceError, dir::Dir, error::At, lock::Lock, locked};
-use crate::Digest;
+use crate::{Digest, store::StoreError};
 
 /// The largest file that is held in memory.
 const SMALL: u64 = 1 << 20;
@@ -53,9 +53,9 @@ impl Objects {
         let path = || self.directory.join("objects.db");
         let failed = |error: rusqlite::Error| WorkspaceError::Io {
             path: path(),
-            source: match error.sqlite_error_code() {
-                Some(ErrorCode::DiskFull) => io::ErrorKind::StorageFull.into(),
-                _ => io::Error::other(error),
+            source: match StoreError::of_database(error, &self.directory) {
+                StoreError::DiskFull(_) => io::ErrorKind::StorageFull.into(),
+                error => io::Error::other(error),
             },
         };
         let mut database = locked(&self.database);

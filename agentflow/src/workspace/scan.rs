@@ -56,7 +56,8 @@ impl Scan<'_> {
         check_depth(level.path)?;
         let mut names = level.dir.names()?;
         names.sort_unstable();
-        let is_empty = names.is_empty();
+        // A directory may be there only to hold a cache or a secret file.
+        let is_empty = names.is_empty() && !leads_to(&self.rules.excluded, level.path);
         let mut changes: Vec<(OsString, Option<Entry>)> = Vec::new();
         let mut pristine = true;
 

@@ -66,7 +66,6 @@ pub(super) struct Snapshot {
 pub(crate) struct Snapshots {
     pub(super) objects: Objects,
     loaded: Mutex<HashMap<SnapshotId, Arc<Snapshot>>>,
-    pub(super) merged: Mutex<HashMap<Vec<SnapshotId>, SnapshotId>>,
 }
 
 impl Snapshots {
@@ -76,7 +75,6 @@ impl Snapshots {
         Ok(Arc::new(Self {
             objects: Objects::new(std::path::absolute(&directory).at(&directory)?),
             loaded: Mutex::default(),
-            merged: Mutex::default(),
         }))
     }
 
@@ -137,9 +135,7 @@ impl Snapshots {
 
     /// Keeps [`collect`](Self::collect) away from snapshots that no run has recorded yet.
     pub(super) fn pin(&self) -> Result<Lock> {
-        let pin = Lock::shared(&self.lock_path())?;
-        locked(&self.merged).clear();
-        Ok(pin)
+        Lock::shared(&self.lock_path())
     }
 
     fn lock_path(&self) -> PathBuf {

@@ -341,3 +341,12 @@ fn preflight_names_every_mistake() {
     }
     assert_eq!(Workspace::live(".").include("x").check().len(), 1);
 }
+
+#[test]
+fn the_way_to_a_cache_is_no_change() {
+    let bench = Bench::new("");
+    let copies = bench.copies_of(&bench.workspace().cache("build", "web/out"));
+    for script in ["test -d web/out", "rmdir web/out"] {
+        assert_eq!(node(&copies, copies.start(), script), copies.start());
+    }
+}

@@ -63,3 +63,16 @@ fn many_owners_can_start_one_store_together() {
     };
     std::thread::scope(|scope| (0..8).for_each(|number| drop(scope.spawn(move || run(number)))));
 }
+
+#[test]
+fn a_collected_merge_is_made_again() {
+    let bench = Bench::new("");
+    let copies = bench.copies();
+    let heads = ["touch a", "touch b"].map(|script| node(&copies, copies.start(), script));
+    let merged = copies.merge(&heads).unwrap();
+    drop(copies);
+    let roots = || Ok::<_, WorkspaceError>(heads.into());
+    bench.snapshots.collect(roots).unwrap();
+    assert_eq!(bench.snapshots.merge(&heads).unwrap(), merged);
+    assert_eq!(bench.names(merged), ["a", "b"]);
+}
