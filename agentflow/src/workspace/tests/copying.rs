@@ -350,3 +350,25 @@ fn the_way_to_a_cache_is_no_change() {
         assert_eq!(node(&copies, copies.start(), script), copies.start());
     }
 }
+
+#[test]
+fn sources_that_differ_from_the_cached_build_are_newer_than_it() {
+    let bench = Bench::new("echo 0 | tee edited same");
+    let copies = bench.copies_of(&bench.workspace().cache("build", "target"));
+    let mut first = copies.checkout(copies.start(), false).unwrap();
+    let modified = |path: PathBuf| path.metadata().unwrap().modified().unwrap();
+    let untouched = modified(first.path().join("same"));
+    sh(
+        first.path(),
+        "echo 1 > edited; touch -t 200001010000 edited",
+    );
+    let cache = first.caches().remove(0).host;
+    sh(&cache, "touch built");
+    copies.commit(&mut first, &[], &Mask::default()).unwrap();
+    first.recycle();
+
+    let second = copies.checkout(copies.start(), false).unwrap();
+    assert_eq!(second.caches()[0].host, cache);
+    assert!(modified(second.path().join("edited")) >= modified(cache.join("built")));
+    assert_eq!(modified(second.path().join("same")), untouched);
+}
