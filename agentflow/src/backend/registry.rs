@@ -3,7 +3,10 @@
 use std::{collections::BTreeMap, fmt, sync::Arc};
 
 use super::{Adapter, claude::Claude, codex::Codex, pi::Pi, terminus::Terminus};
-use crate::{BackendName, Problem};
+use crate::{
+    BackendName, Problem,
+    profile::{self, Backend},
+};
 
 /// The adapters that an orchestrator can run. The default holds the four built-in ones.
 #[derive(Clone)]
@@ -14,10 +17,10 @@ pub struct AdapterRegistry {
 impl Default for AdapterRegistry {
     fn default() -> Self {
         let built_in: [(&str, Arc<dyn Adapter>); 4] = [
-            ("codex", Arc::new(Codex)),
-            ("claude", Arc::new(Claude)),
-            ("pi", Arc::new(Pi)),
-            ("terminus", Arc::new(Terminus)),
+            (profile::Codex::NAME, Arc::new(Codex)),
+            (profile::Claude::NAME, Arc::new(Claude)),
+            (profile::Pi::NAME, Arc::new(Pi)),
+            (profile::Terminus::NAME, Arc::new(Terminus)),
         ];
         let named = |(name, adapter)| (BackendName::new(name).expect("a plain word"), adapter);
         Self {

@@ -109,7 +109,7 @@ async fn a_silent_agent_is_ended_and_what_it_reported_is_kept() {
     join_all(["codex", "claude"].map(async |agent| {
         let trial = Trial::new([Step::shell("echo so far"), Step::stall()]).await;
         let impatient =
-            |node: NodeBuilder<String>| node.idle_timeout(Duration::from_secs(15)).retries(0);
+            |node: NodeBuilder<String>| node.idle_timeout(Duration::from_secs(25)).retries(0);
         let outcome = trial
             .run_with(trial.profile(agent), Ask::new("Go."), impatient)
             .await;

@@ -103,8 +103,14 @@ async fn a_repositorys_own_config_changes_nothing(agent: &str) {
     ] {
         trial.file(&format!("workspace/{path}"), &text);
     }
+    let linked = trial.file(
+        "workspace/vendor/SKILL.md",
+        &skill.replace("deploy", "linked"),
+    );
+    let link = linked.with_file_name("../.agents/skills/linked");
+    std::os::unix::fs::symlink("../../vendor", link).unwrap();
     let outcome = trial
-        .ask(trial.profile(agent), "Use $deploy and $ship.")
+        .ask(trial.profile(agent), "Use $deploy, $ship and $linked.")
         .await;
     assert_eq!(outcome.output(), "ok");
     assert!(!outcome.tool_errors()[0]);

@@ -29,6 +29,11 @@ pub struct Reader {
     last_message_id: String,
     /// Claude Code's name for the last error of a model request.
     api_error: String,
+    /// What the model has said since the last message to it.
+    said: String,
+    /// The parts of the reply that ran into the output limit. Claude Code has the model go on, and
+    /// gives only the last part as its result.
+    cut_off: String,
     session: Option<String>,
     outcome: Option<Result<Result<Value, String>>>,
 }
@@ -108,7 +113,7 @@ struct Summary {
     result: Option<String>,
     structured_output: Option<Value>,
     errors: Vec<String>,
-    terminal_reason: String,
+    terminal_reason: Option<String>,
     api_error_status: Option<u16>,
     session_id: Option<String>,
     /// Like `by_model`, this covers the whole session.
@@ -160,6 +165,16 @@ impl Reader {
         // A user's message is a plain string unless it carries the results of tools.
         let blocks: Vec<Block<'_>> =
             serde_json::from_str(message.content.get()).unwrap_or_default();
+        let texts = blocks.iter().filter(|block| block.kind == "text");
+        let mut texts = texts.map(|block| block.text.as_str());
+        if from_model {
+            self.said.extend(texts);
+        } else if texts.any(|text| text.starts_with("Output token limit hit")) {
+            self.cut_off.extend(self.said.drain(..));
+        } else {
+            self.said.clear();
+            self.cut_off.clear();
+        }
         events.extend(
             blocks
                 .into_iter()
@@ -198,7 +213,10 @@ impl Reader {
         if !summary.is_error {
             return Ok(match &self.output {
                 Some(lowered) => lowered.raise_call(summary.structured_output),
-                None => stream::final_text(summary.result).map(Value::from),
+                None => {
+                    let whole = summary.result.map(|last| format!("{}{last}", self.cut_off));
+                    stream::final_text(whole).map(Value::from)
+                }
             });
         }
         let message = summary.result.unwrap_or_else(|| summary.errors.join("; "));
@@ -217,10 +235,10 @@ impl Reader {
             }
             (_, "authentication_failed") => failure(FailureClass::Authentication),
             (_, "invalid_request" | "billing_error") => failure(FailureClass::Provider),
-            _ if summary.terminal_reason == "api_error" => {
+            _ if summary.terminal_reason.as_deref() == Some("api_error") => {
                 NodeFailure::from_provider(None, &message)
             }
-            _ if message.contains("sandbox required") => failure(FailureClass::Infrastructure),
+            _ if message.contains("Sandbox required") => failure(FailureClass::Infrastructure),
             _ => failure(FailureClass::Agent),
         })
     }

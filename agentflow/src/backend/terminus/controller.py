@@ -102,7 +102,6 @@ os.environ.update(
     HF_HUB_OFFLINE="1",
 )
 
-# ruff: noqa: E402
 import litellm
 from harbor.agents.terminus_2 import Terminus2
 from harbor.environments.base import BaseEnvironment, ExecResult

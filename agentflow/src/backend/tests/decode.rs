@@ -6,7 +6,7 @@ use super::*;
 use crate::trace::FailureClass;
 
 fn decode(agent: &str, lines: &[Value], code: Option<i32>) -> Result<Answer, NodeFailure> {
-    let (profile, layout) = (custom(agent).build().unwrap(), Layout::container());
+    let (profile, layout) = (custom(agent).build().unwrap(), host(false));
     let mut decoder = adapter(profile.spec()).decode(&request(&profile, &layout));
     let mut events = Vec::new();
     decoder.line("a warning that is not JSON", &mut events)?;
@@ -94,4 +94,51 @@ fn a_status_in_the_providers_words_is_not_taken_for_its_own() {
         (failure.class, failure.transient),
         (FailureClass::Provider, false)
     );
+}
+
+#[test]
+fn a_reply_that_claude_had_the_model_resume_comes_back_whole() {
+    let message = |role, text| json!({ "type": role, "message": { "content": [{ "type": "text", "text": text }] } });
+    let resume = || message("user", "Output token limit hit. Resume directly");
+    let earlier = [
+        message("assistant", "Looking."),
+        resume(),
+        json!({ "type": "user", "message": { "content": [{ "type": "tool_result" }] } }),
+        message("assistant", "All "),
+        resume(),
+    ];
+    let answer = decode("claude", &[&earlier, &turn("claude")[..]].concat(), Some(0));
+    assert_eq!(answer.unwrap().value, Ok("All done".into()));
+}
+
+#[test]
+fn limits_and_missing_sandboxes_are_final() {
+    use FailureClass::{Infrastructure, Limit};
+    let incomplete = "Incomplete response returned, reason: max_output_tokens";
+    let bwrap = json!({
+        "type": "command_execution", "status": "failed",
+        "aggregated_output": "bwrap: No permissions to create a new namespace",
+    });
+    let cut = json!({ "role": "assistant", "content": [], "stopReason": "length" });
+    #[rustfmt::skip]
+    let cases = [
+        ("codex", Limit, vec![json!({ "type": "turn.failed", "error": { "message": incomplete } })]),
+        ("codex", Infrastructure, vec![json!({ "type": "item.completed", "item": bwrap })]),
+        ("claude", Limit, vec![
+            json!({ "type": "assistant", "error": "max_output_tokens" }),
+            json!({ "type": "result", "subtype": "success", "is_error": true, "terminal_reason": "api_error" }),
+        ]),
+        ("claude", Infrastructure, vec![
+            json!({ "type": "result", "is_error": true, "errors": ["Sandbox required but unavailable"] }),
+        ]),
+        ("pi", Limit, vec![json!({ "type": "message_end", "message": cut }), json!({ "type": "agent_settled" })]),
+    ];
+    for (agent, class, lines) in cases {
+        let failure = decode(agent, &lines, Some(0)).unwrap_err();
+        assert_eq!(
+            (failure.class, failure.transient),
+            (class, false),
+            "{agent}"
+        );
+    }
 }

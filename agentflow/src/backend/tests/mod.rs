@@ -43,6 +43,16 @@ fn custom(agent: &str) -> ProfileBuilder {
         .secret_env("GATEWAY_KEY", secret("gateway"))
 }
 
+fn host(login: bool) -> Layout {
+    Layout {
+        workspace: "/scratch/workspace".into(),
+        runtime: "/scratch/runtime".into(),
+        bundle: "/scratch/bundle".into(),
+        in_container: false,
+        login_home: login.then(|| "/home/user".into()),
+    }
+}
+
 fn request<'a>(profile: &'a AgentProfile, layout: &'a Layout) -> Request<'a> {
     Request {
         profile: profile.spec(),

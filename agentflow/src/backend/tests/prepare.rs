@@ -64,16 +64,6 @@ fn with_servers(profile: ProfileBuilder) -> ProfileBuilder {
     profile.mcp(stdio).mcp(http)
 }
 
-fn host(login: bool) -> Layout {
-    Layout {
-        workspace: "/scratch/workspace".into(),
-        runtime: "/scratch/runtime".into(),
-        bundle: "/scratch/bundle".into(),
-        in_container: false,
-        login_home: login.then(|| "/home/user".into()),
-    }
-}
-
 #[test]
 fn codex() {
     let profile = with_servers(custom("codex")).context_window(64_000);
