@@ -5,10 +5,7 @@ use std::{collections::BTreeSet, fmt::Display};
 use url::Url;
 
 use super::{McpServer, McpTransport, ProfileSpec, credentials};
-use crate::{
-    Problem,
-    name::{check_word, require},
-};
+use crate::{Problem, name::require};
 
 /// Thirty days. Far larger values overflow the timers of agents and of the runtime.
 const MAX_TIMEOUT_SECONDS: u64 = 30 * 24 * 60 * 60;
@@ -208,7 +205,9 @@ fn url(text: &str) -> Verdict {
 }
 
 fn label(name: &str) -> Verdict {
-    check_word(&name.replace(' ', "_"))
+    require(!name.trim().is_empty(), "it is empty; give it a name")?;
+    let is_label = name.len() <= 128 && !name.contains(char::is_control);
+    require(is_label, "it must be one line of at most 128 bytes")
 }
 
 fn model(model: &str) -> Verdict {

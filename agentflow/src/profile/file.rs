@@ -18,6 +18,9 @@ use crate::{Problem, Problems};
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
+/// What web pages and word processors put in the place of spaces and quotes.
+const LOOKALIKES: [char; 7] = ['\u{a0}', '\u{200b}', '\u{3000}', '‘', '’', '“', '”'];
+
 const SECRET: &str = r#"a file, as in { path = "/run/secrets/name" }, and never the secret itself"#;
 
 impl AgentProfile {
@@ -151,7 +154,18 @@ fn parse(path: &Path) -> Result<toml::Table, Problem> {
             .unwrap_or_default();
         let line = before.split('\n').count();
         let column = before.chars().rev().take_while(|c| *c != '\n').count() + 1;
-        let reason = format!("it is not valid TOML: {}", error.message());
+        let mut reason = format!("it is not valid TOML: {}", error.message());
+        let (start, end) = (
+            before.rsplit('\n').next(),
+            text[before.len()..].lines().next(),
+        );
+        let mut chars = start.into_iter().chain(end).flat_map(str::chars);
+        if let Some(pasted) = chars.find(|c| LOOKALIKES.contains(c)) {
+            reason += &format!(
+                "; retype the U+{:04X} on this line as a plain space or quote",
+                u32::from(pasted)
+            );
+        }
         Problem::new(format_args!("line {line}, column {column}"), reason).within(path.display())
     })
 }

@@ -38,8 +38,10 @@ impl Skill {
             return Err(refuse(directory, reason));
         };
         let path = directory.join(MANIFEST);
-        // Not every agent finds front matter behind a byte-order mark or between CRLF lines.
-        let text = tree::text(&path, &manifest.bytes)?.replace("\r\n", "\n");
+        // Not every agent finds front matter behind a byte-order mark or with other line endings.
+        let text = tree::text(&path, &manifest.bytes)?
+            .replace("\r\n", "\n")
+            .replace('\r', "\n");
         let name = name_in(&text).map_err(|reason| refuse(&path, reason))?;
         *manifest = text.into();
         Ok(Self {

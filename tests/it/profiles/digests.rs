@@ -65,7 +65,11 @@ fn the_file_and_the_builder_give_one_digest() {
 }
 
 #[test]
-fn files_saved_on_windows_give_the_same_digest() {
+fn line_endings_and_byte_order_marks_do_not_count() {
+    assert_eq!(
+        load(example(), &SKILL.replace('\n', "\r")),
+        load(example(), SKILL)
+    );
     let windows = |text: &str| format!("\u{feff}{}", text.replace('\n', "\r\n"));
     assert_eq!(
         load(&windows(example()), &windows(SKILL)),
@@ -76,7 +80,7 @@ fn files_saved_on_windows_give_the_same_digest() {
 #[test]
 fn every_setting_and_every_content_counts() {
     let edits = [
-        ("\"review\"", "\"other\""),
+        ("\"review\"", "\"other (№ 2)\""),
         ("example-model", "other"),
         ("\"read_only\"", "\"read_write\""),
         ("600", "601"),

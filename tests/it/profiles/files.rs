@@ -23,6 +23,8 @@ fn a_mistake_names_the_file_the_key_and_the_next_step() {
     let stdio = "[[mcps]]\nname = 's'\ntransport = 'stdio'\n";
     for (keys, key, reason) in [
         ("Model = 'm'", "Model", "did you mean `model`?"),
+        ("model =\u{a0}'m'", "line 3, column 8", "retype the U+00A0"),
+        ("model = “m”", "line 3, column 9", "retype the U+201C"),
         ("zzz = 1", "zzz", "the keys here are name, agent, model"),
         (
             "temperature = 1",
