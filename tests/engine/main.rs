@@ -1,6 +1,7 @@
 //! Tests that run under `scripts/testbed`.
 
 mod agents;
+mod cli;
 mod docker;
 mod repair;
 mod survival;

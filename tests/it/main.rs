@@ -2,6 +2,7 @@
 
 mod builder;
 mod bundle;
+mod cli;
 mod compile_errors;
 mod control;
 mod faults;

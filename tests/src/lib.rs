@@ -13,3 +13,5 @@ pub use browser::{Browser, serve_viewer};
 pub use diary::{Diary, eventually};
 pub use own_engine::OwnEngine;
 pub use shell_agent::Shell;
+mod terminal;
+pub use terminal::{Printed, Project};

@@ -66,7 +66,9 @@ pub(super) fn failure(run: &StoredRun, node: &NodeRecord) -> Result<Text> {
     let Some(failure) = &node.failure else {
         return Ok(text);
     };
-    text.field("cause", failure);
+    let cause = failure.to_string();
+    let cause = console::strip_ansi_codes(&cause);
+    text.field("cause", &cause);
     if let Some(code) = node.exit_code().filter(|code| *code != 0) {
         text.field("exit code", code);
     }
@@ -90,7 +92,7 @@ pub(super) fn failure(run: &StoredRun, node: &NodeRecord) -> Result<Text> {
             ("stderr", tail(&files.stderr())?),
         ];
         for (label, lines) in evidence {
-            if !failure.message.contains(lines.trim()) {
+            if !cause.contains(lines.trim()) {
                 text.field(label, lines);
             }
         }

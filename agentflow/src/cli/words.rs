@@ -115,8 +115,9 @@ pub(super) fn status(status: RunStatus) -> Text {
     })
 }
 
-/// The start of `text`, on one line.
+/// The start of `text`, on one line and without its colours.
 pub(super) fn brief(text: &str, most: usize) -> String {
+    let text = console::strip_ansi_codes(text);
     let words = text
         .split_whitespace()
         .flat_map(|word| " ".chars().chain(word.chars()));

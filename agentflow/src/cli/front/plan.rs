@@ -10,7 +10,7 @@ use crate::{
         text::{Style, Text},
         words,
     },
-    graph::WorkSpec,
+    graph::{GraphOptions, WorkSpec},
     lifecycle::Plan,
     profile::{ProfileSpec, ToolAccess},
     target::{Invocation, Layout, Target},
@@ -19,7 +19,9 @@ use crate::{
 pub(super) fn describe(plan: &Plan) -> Text {
     let mut text = Text::of(Style::Plain, "graph ");
     text.line(Style::Bold, &plan.graph.name);
-    settings(&mut text, "options", &plan.graph.options);
+    if plan.graph.options != GraphOptions::default() {
+        settings(&mut text, "options", &plan.graph.options);
+    }
     for node in plan.graph.all_nodes() {
         text.end()
             .put(Style::Bold, &node.id)
