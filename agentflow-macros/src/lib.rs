@@ -18,13 +18,13 @@ use proc_macro::TokenStream;
 
 use crate::derive::Derive;
 
-/// Makes a struct an actor.
+/// It derives `Serialize`, `Deserialize` and `JsonSchema` for a struct that is its own input.
 #[proc_macro_attribute]
 pub fn actor(options: TokenStream, item: TokenStream) -> TokenStream {
     actor::expand(options.into(), item.into()).into()
 }
 
-/// Builds a graph from Rust syntax.
+/// It expands to calls of `Graph::builder` and `NodeBuilder`.
 #[proc_macro]
 pub fn graph(input: TokenStream) -> TokenStream {
     graph::expand(input.into()).into()

@@ -53,6 +53,8 @@ const TARGET_FIELDS: &[&str] = &[
 pub enum Form {
     /// `name`
     Flag,
+    /// `name`, or `name = condition`
+    Switch,
     /// `name = value`
     Value,
     /// `name(…)`
@@ -198,17 +200,22 @@ impl Options {
         let Some(option) = known.iter().find(|option| name == option.name) else {
             return Err(unknown(name, owner, known));
         };
-        let repeats = option.form == Form::Lists;
-        if setting.form != if repeats { Form::List } else { option.form } {
+        let fits = match option.form {
+            Form::Switch => setting.form != Form::List,
+            Form::Lists => setting.form == Form::List,
+            form => setting.form == form,
+        };
+        if !fits {
             let problem = match option.form {
                 Form::Flag => "takes no value",
+                Form::Switch => "takes no list",
                 Form::Value => "takes a value after `=`",
                 Form::List | Form::Lists => "takes a list in parentheses",
             };
             let help = format!("write `{}`", option.example);
             return Err(error(name, format!("`{name}` {problem}"), help));
         }
-        if !repeats && self.get(option.name).is_some() {
+        if option.form != Form::Lists && self.get(option.name).is_some() {
             let help = match option.form {
                 Form::List => "put everything in one list",
                 _ => "remove one of the two",

@@ -65,7 +65,55 @@ pub mod trace;
 pub mod workspace;
 
 pub use actor::{ActorNode, ArtifactContract, InstructionBundle, Instructions};
-pub use agentflow_macros::{actor, graph};
+/// Makes a struct an [`ActorNode`]: a role for an agent, whose value is its input.
+///
+/// ```
+/// use agentflow::prelude::*;
+///
+/// #[derive(Serialize, Deserialize, JsonSchema)]
+/// struct Draft {
+///     path: String,
+/// }
+///
+/// #[actor(id = "example.writer", version = "1", output = Draft,
+///         instructions = "Write an article about {topic}.",
+///         requires(read_write), artifact(name = "article", path = "article.md"))]
+/// struct Writer {
+///     topic: String,
+/// }
+///
+/// let writer = Writer { topic: "compilers".into() };
+/// assert_eq!(writer.instructions().text(), "Write an article about compilers.");
+/// ```
+///
+/// `id` and `version` are required. With no `output`, the actor yields the agent's final text. With
+/// no `instructions`, implement [`Instructions`]. The manual's page on actors has every option.
+///
+pub use agentflow_macros::actor;
+/// Builds a [`Graph`] from Rust syntax, and evaluates to a `Result<Graph<T>, GraphError>`.
+///
+/// Each `let` is a node, and using its name is an edge. The last expression is the graph's output.
+///
+/// ```
+/// use agentflow::prelude::*;
+///
+/// let graph = graph!("sizes", target = Local::new(), {
+///     let listing = Command::new("ls");
+///     #[node(concurrency = 4)]
+///     let sizes = for name in listing.stdout.lines() {
+///         Command::new("wc").args(["-c", "--", &name])
+///     };
+///     let count = async { sizes.len() };
+///     count
+/// })?;
+/// assert_eq!(graph.spec().nodes[2].needs, ["sizes"]);
+/// # Ok::<(), GraphError>(())
+/// ```
+///
+/// A node is an actor, a [`Command`], another graph, or an `async`, `for`, `if` or `loop`. The
+/// manual's page on the language has the rules and every option.
+///
+pub use agentflow_macros::graph;
 pub use async_trait::async_trait;
 pub use digest::Digest;
 pub use graph::{Command, CommandOutput, Graph, GraphError, GraphSpec, NodeBuilder, NodeSpec};

@@ -171,7 +171,9 @@ impl Emitter<'_> {
             async move {
                 #(let #shared = &*#shared;)*
                 #touched
+                #[allow(clippy::diverging_sub_expression)]
                 let __value = { #statements };
+                #[allow(unreachable_code)]
                 ::std::result::Result::Ok::<_, #root::BoxError>(__value)
             }
         }

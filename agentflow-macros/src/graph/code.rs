@@ -1,15 +1,15 @@
 //! Reads the plain Rust inside a graph: input expressions, `async` blocks and results.
 
-use proc_macro2::Span;
 use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprAsync, Ident, Stmt, spanned::Spanned};
 
 use super::{
     ast::Code,
     exits,
-    names::{FreeNames, as_name, is_capitalized, key},
+    names::{FreeNames, as_name, key},
     parse::Reader,
     scope::Uses,
+    strays::Strays,
 };
 use crate::{errors::error, runtime::generated_at};
 
@@ -29,13 +29,13 @@ impl Reader<'_> {
     }
 
     /// The last expression of a body.
-    pub(super) fn result(&mut self, expr: Expr) -> Code {
-        let check = may_be_node(&expr);
-        let mut code = self.expression(expr);
-        if check {
-            code.tokens = self.plain_value(&code.tokens);
+    pub(super) fn result(&mut self, mut expr: Expr) -> Code {
+        let code = self.expression(expr.clone());
+        Strays(self.runtime).refuse_in_value(&mut expr);
+        Code {
+            tokens: expr.into_token_stream(),
+            ..code
         }
-        code
     }
 
     fn pure(&mut self, mut expr: Expr, uses: Uses, may_try: bool) -> Code {
@@ -106,37 +106,6 @@ impl Reader<'_> {
             return Uses::default();
         }
         self.scope.resolve(names, self.errors)
-    }
-
-    /// Wraps `value` so that rustc refuses it if it is a node, which here would never run.
-    pub(super) fn plain_value(&self, value: &impl ToTokens) -> proc_macro2::TokenStream {
-        let span = generated_at(value.span());
-        let support = self.runtime.support(span);
-        let variable = Ident::new("__value", Span::mixed_site().located_at(value.span()));
-        quote_spanned!(span=> match (#value,) { (#variable,) => #support::Probe::of(&#variable).plain(#variable) })
-    }
-}
-
-/// Whether `expr` is written the way that actors and commands are.
-pub fn may_be_node(expr: &Expr) -> bool {
-    let ends_with = |function: &Expr, test: &dyn Fn(&[&Ident]) -> bool| match function {
-        Expr::Path(path) => test(&Vec::from_iter(
-            path.path.segments.iter().map(|part| &part.ident),
-        )),
-        _ => false,
-    };
-    let mut start = expr;
-    while let Expr::MethodCall(call) = start {
-        start = &call.receiver;
-    }
-    let is_constructor = |path: &[&Ident]| path.last().is_some_and(|name| is_capitalized(name));
-    let is_command = |path: &[&Ident]| matches!(path, [.., name, _] if *name == "Command");
-    match (expr, start) {
-        (Expr::Struct(_), _) => true,
-        (Expr::Path(_), _) => ends_with(expr, &is_constructor),
-        (Expr::Call(call), _) if ends_with(&call.func, &is_constructor) => true,
-        (_, Expr::Call(call)) => ends_with(&call.func, &is_command),
-        _ => false,
     }
 }
 

@@ -7,7 +7,7 @@ use syn::{
     visit::{self, Visit},
 };
 
-use super::{names::as_name, parse::Header};
+use super::{header::Header, names::as_name};
 
 /// An expression that reports `errors`, and still names the types and functions that the graph
 /// does. Without that, rustc would call their imports unused.

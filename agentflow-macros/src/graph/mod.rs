@@ -6,12 +6,15 @@ mod code;
 mod exits;
 mod expand;
 mod fallback;
+mod header;
 mod macro_calls;
 mod names;
 mod options;
 mod parse;
 mod repeat;
 mod scope;
+mod statement;
+mod strays;
 
 use proc_macro2::TokenStream;
 use syn::parse::Parser;
@@ -22,7 +25,7 @@ use crate::{errors::Errors, runtime::Runtime};
 pub fn expand(input: TokenStream) -> TokenStream {
     let runtime = &Runtime::find();
     let mut errors = Errors::default();
-    let header = || parse::header.parse2(input.clone());
+    let header = || header::parse.parse2(input.clone());
     match errors
         .check(header())
         .map(|header| parse::graph(header, runtime, &mut errors))

@@ -8,10 +8,21 @@ use syn::{
     visit::{self, Visit},
 };
 
+/// The standard library's methods whose last argument is a function.
+#[rustfmt::skip]
+const TAKES_A_FUNCTION: &[&str] = &[
+    "all", "and_then", "any", "filter", "filter_map", "find_map", "flat_map", "fold", "for_each",
+    "inspect", "inspect_err", "is_err_and", "is_none_or", "is_ok_and", "is_some_and", "map",
+    "map_err", "map_or", "map_or_else", "map_while", "max_by", "max_by_key", "min_by", "min_by_key",
+    "ok_or_else", "or_else", "or_insert_with", "partition", "position", "reduce", "retain",
+    "skip_while", "sort_by", "sort_by_key", "sort_unstable_by", "sort_unstable_by_key",
+    "take_while", "then", "try_fold", "try_for_each", "unwrap_or_else",
+];
+
 /// One use of a variable.
 pub struct Mention {
     pub name: Ident,
-    /// `false` inside a macro whose syntax is unknown, where a word need not be a variable.
+    /// `false` where it may be a function, or a mere word in a macro whose syntax is unknown.
     pub is_certain: bool,
 }
 
@@ -191,6 +202,19 @@ impl Visit<'_> for FreeNames {
                     .iter()
                     .for_each(|argument| self.visit_expr(argument));
             }
+            // The same goes for what `map` and its like are given, unless that is a name of the graph.
+            Expr::MethodCall(call)
+                if TAKES_A_FUNCTION.iter().any(|method| call.method == method)
+                    && let Some(function) = call.args.last().and_then(as_name) =>
+            {
+                self.visit_expr(&call.receiver);
+                call.args
+                    .iter()
+                    .take(call.args.len() - 1)
+                    .for_each(|argument| self.visit_expr(argument));
+                self.mention(function, false);
+                self.may_hide = true;
+            }
             Expr::Closure(_) | Expr::While(_) => self.scoped(|this| visit::visit_expr(this, expr)),
             Expr::Let(binding) => {
                 self.visit_expr(&binding.expr);
@@ -291,6 +315,7 @@ mod tests {
             ("match a { X { b, c: d } if b > c => d, _ => b }", "a c b"),
             ("for a in a { a; } ", "a"),
             ("while let Some(a) = b { a; }", "b"),
+            ("a.map(b).fold(c, d).get(e)", "a b? c d? e"),
             ("{ a.map(f); fn f(b: u8) { b; } }", "a"),
         ] {
             assert_eq!(free(code), expected, "{code}");

@@ -31,7 +31,7 @@ const GRAPH_OPTIONS: &[Known] = &[
         Form::Lists,
         r#"profile_concurrency("default", 2)"#,
     ),
-    Known::new("fail_fast", Form::Flag, "fail_fast"),
+    Known::new("fail_fast", Form::Switch, "fail_fast"),
     MAX_TOKENS,
     MAX_COST_USD,
 ];
@@ -87,7 +87,7 @@ impl Reader<'_> {
         let options = Options::check(given, "a graph", GRAPH_OPTIONS, self.errors);
         self.settings(&options, |_, setting| {
             let arguments = match setting.name.to_string().as_str() {
-                "fail_fast" => quote!(true),
+                "fail_fast" if setting.value.is_empty() => quote!(true),
                 "profile_concurrency" => {
                     let arguments = setting.parse_list::<Expr>()?;
                     if arguments.len() != 2 {

@@ -3,21 +3,21 @@
 use std::rc::Rc;
 
 use proc_macro2::Span;
-use quote::{ToTokens, quote, quote_spanned};
+use quote::{quote, quote_spanned};
 use syn::{
-    Expr, ExprLoop, Ident, Lifetime, Stmt, parse_quote,
-    spanned::Spanned,
-    visit_mut::{self, VisitMut},
+    Expr, ExprLoop, Ident, Lifetime, Stmt, parse_quote, spanned::Spanned, visit_mut::VisitMut,
 };
 
 use super::{
     ast::{Code, Loop, Stage},
-    code::{may_be_node, misplaced_exit},
+    code::misplaced_exit,
     exits,
     names::{FreeNames, key},
     options::is_node_attribute,
-    parse::{Let, Locals, Reader, Statement, unnamed},
+    parse::{Locals, Reader},
     scope::{Meaning, Source, SourceKind},
+    statement::{Let, Statement, unnamed},
+    strays::Strays,
 };
 use crate::{options::Setting, runtime::generated_at};
 
@@ -143,6 +143,9 @@ impl Reader<'_> {
         exits::in_statements(&mut statements, |exit| {
             self.errors.push(misplaced_exit(exit))
         });
+        statements
+            .iter_mut()
+            .for_each(|statement| Strays(self.runtime).visit_stmt_mut(statement));
         (
             names,
             Code {
@@ -187,7 +190,7 @@ impl Reader<'_> {
                     Expr::Break(end) if is_ours(&end.label) => {
                         round.has_break = true;
                         let mut value = end.expr.take().map_or_else(|| parse_quote!(()), |value| *value);
-                        RefuseNodes(self).refuse(&mut value);
+                        Strays(self.runtime).refuse_in_value(&mut value);
                         let span = generated_at(end.break_token.span);
                         *exit = Expr::Verbatim(quote_spanned!(span=> return ::std::ops::ControlFlow::Break(#value)));
                     }
@@ -206,7 +209,7 @@ impl Reader<'_> {
             if !has_effect && !matches!(expr, Expr::Macro(_)) {
                 self.errors.push(unnamed(expr));
             }
-            RefuseNodes(self).visit_stmt_mut(statement);
+            Strays(self.runtime).visit_stmt_mut(statement);
         }
         let label = skips.then(|| quote!(#skip:));
         Some(Stage::Step(Code {
@@ -215,30 +218,4 @@ impl Reader<'_> {
             span,
         }))
     }
-}
-
-/// Makes rustc refuse the actors and commands in a step, which is plain Rust and would drop them.
-struct RefuseNodes<'a, 'b>(&'a Reader<'b>);
-
-impl RefuseNodes<'_, '_> {
-    fn refuse(&self, expr: &mut Expr) {
-        if may_be_node(expr) {
-            *expr = Expr::Verbatim(self.0.plain_value(&expr.to_token_stream()));
-        }
-    }
-}
-
-impl VisitMut for RefuseNodes<'_, '_> {
-    fn visit_stmt_mut(&mut self, statement: &mut Stmt) {
-        visit_mut::visit_stmt_mut(self, statement);
-        match statement {
-            Stmt::Local(syn::Local {
-                init: Some(init), ..
-            }) if init.diverge.is_none() => self.refuse(&mut init.expr),
-            Stmt::Expr(expr, _) => self.refuse(expr),
-            _ => {}
-        }
-    }
-
-    fn visit_expr_closure_mut(&mut self, _: &mut syn::ExprClosure) {}
 }

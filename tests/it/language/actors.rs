@@ -228,23 +228,30 @@ fn the_macro_builds_what_the_builder_does() -> Result<(), GraphError> {
 fn inner_nodes_inherit_a_profile_and_unrolled_items_choose_one() -> Result<(), GraphError> {
     let (codex, claude) = (profile(Codex), profile(Claude));
     let (profiles, images) = ([profile(Pi).erase(), claude.erase()], ["old", "new"]);
-    let spec = graph!("matrix", profile = &codex, target = docker(), {
-        #[node(profile = &claude)]
-        let each = for topic in ["a"] {
-            Writer { topic }
-        };
-        let after = Writer { topic: "b".into() };
-        #[node(unroll, profile = profile)]
-        let matrix = for profile in &profiles {
-            #[node(unroll)]
-            for image in images {
-                #[node(target = Docker::image(image))]
-                Writer { topic: image }
-            }
-        };
-    })?
+    let spec = graph!(
+        "matrix",
+        profile = &codex,
+        target = docker(),
+        fail_fast = images.is_empty(),
+        {
+            #[node(profile = &claude)]
+            let each = for topic in ["a"] {
+                Writer { topic }
+            };
+            let after = Writer { topic: "b".into() };
+            #[node(unroll, profile = profile)]
+            let matrix = for profile in &profiles {
+                #[node(unroll)]
+                for image in images {
+                    #[node(target = Docker::image(image))]
+                    Writer { topic: image }
+                }
+            };
+        }
+    )?
     .spec();
 
+    assert!(!spec.options.fail_fast);
     let actors = spec.all_nodes().filter_map(|node| match &node.work {
         WorkSpec::Actor {
             profile, target, ..

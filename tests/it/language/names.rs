@@ -229,3 +229,51 @@ async fn the_expansion_and_the_user_do_not_see_each_others_variables() {
     });
     assert_eq!(output(graph).await, 15);
 }
+
+#[tokio::test]
+async fn an_actor_is_data_in_parentheses_or_in_an_async_node() {
+    use agentflow_tests::roles::Reviewer;
+
+    let (planned, last) = output(graph!("data", {
+        let planned = async { Reviewer { path: "a".into() } };
+        let last = if planned.path == "a" {
+            let path = async { "b".to_owned() };
+            (Reviewer { path })
+        };
+        (planned, last)
+    }))
+    .await;
+    assert_eq!((planned.path, last.unwrap().path), ("a".into(), "b".into()));
+}
+
+#[tokio::test]
+async fn a_generic_function_is_passed_by_name_at_several_types_and_to_borrows() {
+    let graph = graph!("functions", {
+        let number = async { Some(1) };
+        let words = async { ["ab".to_owned(), "c".to_owned()] };
+        let dropped = async { [number.map(drop), words.first().map(drop)] };
+        let sizes = for size in words.iter().max().map(|word| word.chars()).map(count) {
+            size
+        };
+        (
+            dropped,
+            sizes,
+            words
+                .iter()
+                .map(|word| word.bytes())
+                .map(count)
+                .sum::<usize>(),
+        )
+    });
+    assert_eq!(output(graph).await, ([Some(()); 2], vec![1], 3));
+}
+
+#[tokio::test]
+async fn a_panic_fails_its_node() {
+    let graph = graph!("unfinished", {
+        #[node(fallible)]
+        let later: Result<u32, _> = async { panic!("not yet") };
+        later
+    });
+    assert!(output(graph).await.unwrap_err().message.contains("not yet"));
+}
