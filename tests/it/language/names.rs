@@ -251,7 +251,7 @@ async fn a_generic_function_is_passed_by_name_at_several_types_and_to_borrows() 
     let graph = graph!("functions", {
         let number = async { Some(1) };
         let words = async { ["ab".to_owned(), "c".to_owned()] };
-        let dropped = async { [number.map(drop), words.first().map(drop)] };
+        let dropped = async { number.map(drop) == words.first().map(drop) };
         let sizes = for size in words.iter().max().map(|word| word.chars()).map(count) {
             size
         };
@@ -265,7 +265,7 @@ async fn a_generic_function_is_passed_by_name_at_several_types_and_to_borrows() 
                 .sum::<usize>(),
         )
     });
-    assert_eq!(output(graph).await, ([Some(()); 2], vec![1], 3));
+    assert_eq!(output(graph).await, (true, vec![1], 3));
 }
 
 #[tokio::test]
