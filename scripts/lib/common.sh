@@ -13,6 +13,7 @@ have() { command -v "$1" >/dev/null; }
 
 # Whether the scripts can install packages and run daemons in namespaces of their own.
 is_debian_root() { [[ $EUID -eq 0 && -f /etc/debian_version ]]; }
+can_start_cluster() { is_debian_root && have micromamba; }
 
 # All checkouts on a machine share one cache.
 if is_debian_root; then

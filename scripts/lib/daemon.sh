@@ -59,10 +59,6 @@ daemon_use() {
   exec 8>&-
 }
 
-# daemon_run_beside PID COMMAND…: runs COMMAND in PID's network namespace. COMMAND holds none of
-# our locks, so nothing that it leaves behind keeps a daemon up, and it ends if this shell is killed.
-daemon_run_beside() {
-  local pid=$1
-  shift
-  setpriv --pdeathsig TERM nsenter --target "$pid" --net "$@" 9>&-
-}
+# daemon_serve COMMAND…: runs a user's command. It holds none of our locks, so nothing that it leaves
+# behind keeps a daemon up, and it ends if this shell is killed.
+daemon_serve() { setpriv --pdeathsig TERM "$@" 9>&-; }
