@@ -47,3 +47,11 @@ need_venv() {
   "$venv/bin/pip" install --quiet --requirement "$2"
   touch "$venv/installed"
 }
+
+# cargo_executable ARGUMENT…: builds one target and prints its path. It takes the same packages and
+# features as scripts/test, so that they share what they compile.
+cargo_executable() {
+  have cargo || die "install Rust first: https://rustup.rs"
+  cargo build --manifest-path "$repo/Cargo.toml" --workspace --all-features "$@" \
+    --message-format json-render-diagnostics | sed -n 's/.*"executable":"\([^"]*\)".*/\1/p'
+}

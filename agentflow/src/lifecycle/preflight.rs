@@ -13,6 +13,8 @@ use crate::{
     actor::{ActorSpec, Binding},
     backend::{AdapterRegistry, Request},
     graph::{GraphOptions, NodeSettings, UNNAMED, WorkSpec, template::guarded},
+    profile::SecretRef,
+    target::TargetKind,
     target::{Invocation, Layout, Target},
     trace::{FailureClass, Stage},
 };
@@ -158,7 +160,7 @@ impl Checker<'_> {
                 ));
             }
             WorkSpec::Command { target, command } => {
-                problems.extend(target.check(&[]));
+                problems.extend(self.target(target, &[]));
                 match command.as_ref().map(|command| command.invocation()) {
                     Some(Ok(invocation)) => {
                         drop(self.invocations.insert(node.id.clone(), invocation))
@@ -173,6 +175,16 @@ impl Checker<'_> {
         let within_node = |problem: Problem| problem.within(format_args!("node `{}`", node.id));
         self.problems.extend(problems.into_iter().map(within_node));
         node.inner().for_each(|inner| self.node(inner, &settings));
+    }
+
+    fn target(&self, target: &Target, secrets: &[&SecretRef]) -> Vec<Problem> {
+        let mut problems = target.check(secrets);
+        if target.kind() == TargetKind::Kubernetes && self.spec.options.workspace.is_live() {
+            let reason = "a Pod can't work in a directory of this host; use `Workspace::dir`, and \
+                          apply the run's changes afterwards";
+            problems.push(Problem::new("workspace", reason));
+        }
+        problems
     }
 
     /// A graph that is used as a node keeps its `concurrency`. The rest belongs to the whole run.
@@ -223,7 +235,7 @@ impl Checker<'_> {
         let profile: &AgentProfile = &self.spec.profiles[profile];
         let (spec, kind) = (profile.spec(), target.kind());
         let of_profile = |problem: Problem| problem.within(format_args!("profile `{}`", spec.name));
-        let mut problems = target.check(&Vec::from_iter(spec.secret_files()));
+        let mut problems = self.target(target, &Vec::from_iter(spec.secret_files()));
         problems.extend(
             profile
                 .node_options(kind, &actor.capabilities)

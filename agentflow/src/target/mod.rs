@@ -1,6 +1,7 @@
 //! Where a node's process runs.
 
 mod background;
+mod container;
 pub(crate) mod docker;
 pub(crate) mod files;
 mod invocation;
@@ -15,7 +16,7 @@ use std::sync::Arc;
 use background::Background;
 pub use docker::{Docker, DockerRunner, Mount, Network};
 pub use invocation::{Invocation, Layout, SecretUse};
-pub use kubernetes::Kubernetes;
+pub use kubernetes::{Kubernetes, TaintEffect, Toleration};
 pub use local::Local;
 pub use runner::{
     Exit, Output, Provisioned, RunContext, Runner, Sandbox, SandboxSpec, SharedDirectory,
@@ -74,7 +75,7 @@ impl Target {
     pub(crate) fn check(&self, secrets: &[&SecretRef]) -> Vec<Problem> {
         match self {
             Self::Docker(docker) => docker.check(secrets),
-            Self::Kubernetes(_) => Vec::new(),
+            Self::Kubernetes(kubernetes) => kubernetes.check(secrets),
             Self::Local(local) => local.check(secrets),
         }
     }
@@ -117,9 +118,12 @@ pub fn runner(kind: TargetKind, run: &RunContext) -> Result<Arc<dyn Runner>, Pro
     match kind {
         TargetKind::Docker => Ok(Arc::new(DockerRunner::new(run))),
         TargetKind::Local => Ok(Arc::new(local::LocalRunner::default())),
+        #[cfg(feature = "kubernetes")]
+        TargetKind::Kubernetes => Ok(Arc::new(kubernetes::KubernetesRunner::new(run))),
+        #[cfg(not(feature = "kubernetes"))]
         TargetKind::Kubernetes => Err(Problem::new(
             "target",
-            format_args!("this build has no runner for {kind:?}"),
+            "this build can't run on Kubernetes; enable agentflow's `kubernetes` feature",
         )),
     }
 }

@@ -72,7 +72,7 @@ pub enum WorkspaceError {
 
 impl WorkspaceError {
     /// As a node's failure. The agent chose the file names, so they may hold a secret too.
-    pub(super) fn masked(self, mask: &Mask) -> NodeFailure {
+    pub(crate) fn masked(self, mask: &Mask) -> NodeFailure {
         let mut failure = NodeFailure::from(self);
         failure.message = mask.text(&failure.message).into_owned();
         failure

@@ -3,10 +3,11 @@
 use std::path::Path;
 
 use super::settings::{Docker, Network, Source};
-use crate::{Problem, profile::SecretRef};
-
-/// Paths that the runner or the engine provides.
-const RESERVED: [&str; 5] = ["/workspace", "/agentflow", "/bin/sh", "/proc", "/sys"];
+use crate::{
+    Problem,
+    profile::SecretRef,
+    target::container::{self, is_name},
+};
 
 /// The engine's own lower limits.
 const LEAST_MILLICPUS: u32 = 10;
@@ -16,34 +17,22 @@ const LEAST_PIDS: u32 = 16;
 
 impl Docker {
     pub(in crate::target) fn check(&self, secrets: &[&SecretRef]) -> Vec<Problem> {
-        let mut problems = self.check_values();
-        problems.extend(self.check_paths());
+        let mounts = self.mounts.iter().map(|mount| ("mount", &mount.path));
+        let supplied = self.secrets.iter().map(|secret| &secret.path);
+        let paths = mounts.chain(supplied.clone().map(|path| ("secret", path)));
+
+        let mut problems = Vec::from_iter(container::check_login(self.inherit_credentials));
+        problems.extend(container::check_image(&self.image));
+        problems.extend(self.check_values());
+        problems.extend(container::check_paths(paths));
         problems.extend(self.check_hosts());
-        for path in secrets.iter().map(|secret| secret.path()) {
-            if !self.secrets.iter().any(|secret| secret.path == path) {
-                let reason = format!(
-                    "the profile reads a secret from {path:?}, which this target does not \
-                     supply; add `.secret(HOST_FILE, {path:?})` to it"
-                );
-                problems.push(Problem::new("secret", reason));
-            }
-        }
+        problems.extend(container::check_secrets(secrets, supplied, "HOST_FILE"));
         problems
     }
 
     fn check_values(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
         let mut refuse = |key, reason: String| problems.push(Problem::new(key, reason));
-        if self.inherit_credentials {
-            let reason = "a container never gets the host's login; put the key in a file and \
-                          mount it with `secret`, or use the Local target";
-            refuse("inherit_credentials", reason.into());
-        }
-        if !is_name(&self.image, "_.-/:@") {
-            let image = &self.image;
-            let reason = format!("{image:?} is not an image name, such as \"debian:13\"");
-            refuse("image", reason);
-        }
         if let Network::Named(name) = &self.network {
             if !is_name(name, "_.-") {
                 refuse("network", format!("{name:?} is not a network name"));
@@ -74,34 +63,6 @@ impl Docker {
         problems
     }
 
-    /// Checks where things appear in the container.
-    fn check_paths(&self) -> Vec<Problem> {
-        let mounts = self.mounts.iter().map(|mount| ("mount", &mount.path));
-        let secrets = self.secrets.iter().map(|secret| ("secret", &secret.path));
-        let mut taken: Vec<&str> = Vec::new();
-        let mut problems = Vec::new();
-        for (key, path) in mounts.chain(secrets) {
-            let overlaps = |other: &&str| {
-                Path::new(path).starts_with(other) || Path::new(other).starts_with(path)
-            };
-            let is_plain = path.starts_with('/')
-                && !path.contains(char::is_control)
-                && !path.split('/').any(|part| part == "..");
-            let reason = if !is_plain {
-                "must be an absolute path in the container, without `..`".into()
-            } else if let Some(reserved) = RESERVED.into_iter().find(overlaps) {
-                format!("overlaps {reserved}, which is reserved; choose another path")
-            } else if let Some(other) = taken.iter().copied().find(overlaps) {
-                format!("overlaps {other:?}, which is mounted too; choose another path")
-            } else {
-                taken.push(path);
-                continue;
-            };
-            problems.push(Problem::new(key, format_args!("{path:?} {reason}")));
-        }
-        problems
-    }
-
     /// Checks where things come from on the host.
     fn check_hosts(&self) -> Vec<Problem> {
         let mut problems = Vec::new();
@@ -125,14 +86,6 @@ impl Docker {
         }
         problems
     }
-}
-
-fn is_name(name: &str, punctuation: &str) -> bool {
-    name.starts_with(|c: char| c.is_ascii_alphanumeric())
-        && !name.contains("..")
-        && name
-            .chars()
-            .all(|c| c.is_ascii_alphanumeric() || punctuation.contains(c))
 }
 
 /// Whether `file`, which may not exist yet, lies in the canonical `directory`.

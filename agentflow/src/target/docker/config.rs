@@ -9,14 +9,10 @@ use rustix::process::{getegid, geteuid};
 
 use super::{Docker, Engine, Network, engine::refusal, settings::Source};
 use crate::{
+    target::container::NODE_LABEL,
     target::{Layout, SandboxSpec, files::Files, launcher, secret},
     trace::{FailureClass, NodeFailure},
 };
-
-/// The label that holds [`RunContext::owner`](crate::target::RunContext::owner).
-pub(super) const OWNER_LABEL: &str = "agentflow.owner";
-/// The label that holds a node's id. A container that only holds a namespace has none.
-const NODE_LABEL: &str = "agentflow.node";
 
 /// A hardened container that waits in a shell, on a network namespace of its own.
 pub(super) fn shell(engine: &Engine, image_id: &str, network: &Network) -> ContainerCreateBody {

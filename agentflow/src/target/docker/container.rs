@@ -23,10 +23,10 @@ use tokio::time::{sleep, timeout};
 
 use super::{
     Engine,
-    config::OWNER_LABEL,
     engine::{failure, status},
 };
 use crate::{
+    target::container::OWNER_LABEL,
     target::{
         Background,
         files::Files,

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
 
-use crate::target::HasHostLogin;
+use crate::target::{HasHostLogin, container::millicpus};
 
 /// Runs each attempt in a fresh container.
 ///
@@ -88,8 +88,7 @@ impl Docker {
 
     /// Limits each container to this many CPUs' worth of time.
     pub fn cpus(mut self, cpus: f64) -> Self {
-        // The cast turns NaN and negative numbers into zero, which preflight refuses.
-        self.millicpus = Some((cpus * 1000.0).round() as u32);
+        self.millicpus = Some(millicpus(cpus));
         self
     }
 

@@ -4,7 +4,7 @@
 //! symlinks can't lead out of.
 
 mod export;
-mod tree;
+pub(super) mod tree;
 
 use std::{
     fs,

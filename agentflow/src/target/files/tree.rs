@@ -22,7 +22,7 @@ pub(super) fn unlock(parent: &Dir, name: &OsStr, of: &Metadata, bits: u32) -> io
 }
 
 /// Opens `name` if it is a directory, and not a symlink to one.
-pub(super) fn enter(parent: &Dir, name: &OsStr) -> io::Result<Option<Dir>> {
+pub(in crate::target) fn enter(parent: &Dir, name: &OsStr) -> io::Result<Option<Dir>> {
     let Some(directory) = stat(parent, name)?.filter(Metadata::is_dir) else {
         return Ok(None);
     };
@@ -31,7 +31,7 @@ pub(super) fn enter(parent: &Dir, name: &OsStr) -> io::Result<Option<Dir>> {
 }
 
 /// Frees `name` for something else. A directory is only moved aside, which takes no walk.
-pub(super) fn vacate(parent: &Dir, name: &OsStr) -> io::Result<()> {
+pub(in crate::target) fn vacate(parent: &Dir, name: &OsStr) -> io::Result<()> {
     match stat(parent, name)? {
         Some(directory) if directory.is_dir() => parent.rename(
             name,

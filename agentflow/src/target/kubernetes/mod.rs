@@ -1,5 +1,10 @@
-//! The Kubernetes target.
+//! The Kubernetes target. Its settings are plain data; only the runner needs the feature.
 
-/// The Kubernetes target.
-#[derive(Debug, Clone, Default, PartialEq, Eq, Hash, serde::Serialize, serde::Deserialize)]
-pub struct Kubernetes {}
+mod check;
+#[cfg(feature = "kubernetes")]
+mod runner;
+mod settings;
+
+#[cfg(feature = "kubernetes")]
+pub(super) use runner::KubernetesRunner;
+pub use settings::{Kubernetes, TaintEffect, Toleration};

@@ -4,7 +4,7 @@
 //! [staged](super::files::staged) files in place, and hands the shell's streams to
 //! [`Launcher::start`]. The exit code comes in-band, so a stream that merely ends is never an exit.
 
-mod stream;
+pub(super) mod stream;
 
 use std::{collections::VecDeque, fmt, io, pin::Pin};
 

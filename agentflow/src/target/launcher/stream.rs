@@ -5,14 +5,14 @@ use memchr::memmem::Finder;
 
 /// The part of a stream that the next byte belongs to.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
+pub(in crate::target) enum Part {
     Records,
     Output,
     ExitCode,
     End,
 }
 
-pub(super) struct Stream {
+pub(in crate::target) struct Stream {
     marker: Finder<'static>,
     /// The end of the last chunk, if it may be the start of a marker.
     held: Bytes,
