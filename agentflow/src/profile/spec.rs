@@ -68,6 +68,16 @@ impl ProfileSpec {
         }
         for extension in &mut spec.extensions {
             extension.source.clear();
+            // A lone file's name comes from its host path, and only its suffix means anything.
+            if let [entry] = &mut extension.entries[..]
+                && extension.files.len() == 1
+                && let Some((_, suffix)) = entry.as_str().rsplit_once('.')
+                && let Ok(index) = RelativePath::new(format!("index.{suffix}"))
+                && let Some(content) = extension.files.remove(entry)
+            {
+                extension.files.insert(index.clone(), content);
+                *entry = index;
+            }
         }
         spec
     }

@@ -112,6 +112,17 @@ fn an_extension_counts_by_its_content() {
     };
     assert_eq!(digest("a", "1"), digest("b/c", "1"));
     assert_ne!(digest("a", "1"), digest("a", "2"));
+
+    let of_file = |name: &str| {
+        let folder = Folder::new();
+        folder.write(name, "1");
+        folder
+            .load("pi", &format!("extensions = ['{name}']"))
+            .unwrap()
+            .digest()
+    };
+    assert_eq!(of_file("a.js"), of_file("b.js"));
+    assert_ne!(of_file("a.js"), of_file("a.ts"));
 }
 
 type Pairs = Vec<(String, String)>;
