@@ -94,6 +94,9 @@ fn apply_writes_the_changes_unless_the_user_has_made_their_own() {
     project.run("agentflow apply one", 1).says(&["notes.txt"]);
     assert!(!project.path("repo/odd.txt").exists());
 
+    project.run("agentflow apply one edit --to copy", 0);
+    assert_eq!(project.read("copy/notes.txt"), "one\r\ntwo\r\n");
+
     project.write("repo/notes.txt", "one\r\n");
     project.run("agentflow apply one", 0);
     assert_eq!(project.read("repo/notes.txt"), "one\r\ntwo\r\n");

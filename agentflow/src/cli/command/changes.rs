@@ -69,7 +69,7 @@ pub(super) struct Apply {
     run: String,
     /// Take the workspace as this node left it, not as the run did
     node: Option<String>,
-    /// Write into this directory instead
+    /// Write into this directory instead. A new one gets the whole workspace
     #[arg(long, value_name = "DIR")]
     to: Option<PathBuf>,
     #[command(flatten)]
@@ -91,7 +91,10 @@ impl Apply {
                 self.run
             )
         })?;
-        run.apply_with(self.node.as_deref(), Some(directory))?;
+        match self.node.as_deref() {
+            node if self.to.is_some() && !directory.exists() => run.export(node, directory)?,
+            node => run.apply_with(node, Some(directory))?,
+        }
         let directory = directory.to_string_lossy();
         if self.format.json {
             print_json(&json!({ "run": self.run, "node": self.node, "directory": directory }))?;

@@ -172,8 +172,7 @@ impl Doctor {
             .timeout(Duration::from_secs(120))
             .bind("versions", target);
         let versions = versions.add_to(&mut graph)?;
-        let store = tempfile::tempdir()?;
-        let run = ResilientOrchestrator::open(&store)?
+        let run = ResilientOrchestrator::temporary()?
             .run(&graph.finish(versions)?)
             .await?;
         Ok(run.output().map_err(|ending| ending.failure)?.stdout)

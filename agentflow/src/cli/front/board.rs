@@ -219,3 +219,59 @@ impl Board {
         view
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::{NodeFailure, graph::NodeKind, store::AttemptRecord, trace::FailureClass};
+
+    /// A node whose attempts each took a second and spent the same, and all but the last failed.
+    fn node(id: &str, state: NodeState, attempts: u32) -> Update {
+        let id = NodeId::new(id).unwrap();
+        let mut record = NodeRecord::new(id.clone(), id, NodeKind::Actor, 1);
+        record.state = state;
+        record
+            .attempts
+            .extend((1..=attempts).map(|number| AttemptRecord {
+                number,
+                finished_ms: Some(1000),
+                failure:
+                    (number < attempts).then(|| NodeFailure::new(FailureClass::RateLimit, "429")),
+                usage: Some(Usage {
+                    output_tokens: 50,
+                    cost_usd: Some(0.25),
+                    ..Usage::default()
+                }),
+                ..AttemptRecord::default()
+            }));
+        Update::Node {
+            record: record.into(),
+            is_reused: false,
+        }
+    }
+
+    #[test]
+    fn the_live_view_shows_what_is_running_and_the_rest_scrolls_by() {
+        let mut board = Board::new(false);
+        for update in [
+            node("a", NodeState::Running, 1),
+            node("b", NodeState::Running, 1),
+            node("c", NodeState::Running, 1),
+            node("a", NodeState::Succeeded, 1),
+            node("b", NodeState::Running, 2),
+            Update::Call(NodeId::new("b").unwrap(), Some("bash: ls".into())),
+            node("b", NodeState::Running, 2),
+        ] {
+            board.apply(update);
+        }
+        assert_eq!(
+            board.take_lines().render(false),
+            "succeeded a  1.0s, 50 tokens, $0.25\nretrying  b  rate limit: 429\n"
+        );
+        assert_eq!(
+            board.view(1, 2000).render(false),
+            "⠋ running  b  1.0s  100 tokens  $0.50  bash: ls\n  and 1 more\n\
+             2.0s, 2 running, 1 succeeded, 200 tokens, $1.00\n"
+        );
+    }
+}

@@ -150,8 +150,7 @@ impl Options {
         configure: impl FnOnce(ResilientOrchestrator) -> ResilientOrchestrator,
     ) -> Result<Exit> {
         // A plan leaves nothing behind, not even an empty store.
-        let store = tempfile::tempdir()?;
-        match configure(ResilientOrchestrator::open(&store)?).preflight(graph) {
+        match configure(ResilientOrchestrator::temporary()?).preflight(graph) {
             Ok(plan) if self.json => print_json(&plan)?,
             Ok(plan) => plan::describe(&plan).print()?,
             Err(problems) => return Ok(self.refuse(&RunError::Preflight(problems))),

@@ -2,16 +2,16 @@
 //! pipe never holds up the run.
 
 use std::{
+    io,
     sync::mpsc::{self, Receiver, RecvTimeoutError, Sender},
     thread::{self, JoinHandle},
     time::{Duration, Instant},
 };
 
 use console::Term;
-use indicatif::{ProgressBar, ProgressDrawTarget, ProgressStyle};
 
 use super::board::{Board, Update};
-use crate::lifecycle::RunEvent;
+use crate::{cli::text::Text, lifecycle::RunEvent};
 
 const FRAME: Duration = Duration::from_millis(100);
 
@@ -47,23 +47,32 @@ impl Drop for Progress {
 }
 
 fn display(updates: &Receiver<Option<Update>>) {
-    let style = ProgressStyle::with_template("{msg}").expect("the template is valid");
-    // It is hidden where standard error is not a terminal that can redraw.
-    let live = ProgressBar::with_draw_target(None, ProgressDrawTarget::stderr()).with_style(style);
-    let mut board = Board::new(live.is_hidden());
+    let terminal = Term::buffered_stderr();
+    let can_redraw = terminal.is_term() && !console::is_dumb();
+    let mut live = can_redraw.then_some(Live {
+        terminal,
+        height: 0,
+    });
+    let mut board = Board::new(!can_redraw);
     let began = Instant::now();
     loop {
         let is_over = gather(updates, &mut board);
         let lines = board.take_lines();
+        match &mut live {
+            Some(live) => {
+                let most = usize::from(live.terminal.size().0 / 2);
+                let view = if is_over {
+                    Text::new()
+                } else {
+                    board.view(most, began.elapsed().as_millis() as u64)
+                };
+                // A terminal that has gone is no reason to stop the run.
+                _ = live.draw(&lines, &view);
+            }
+            None => lines.eprint(),
+        }
         if is_over {
-            live.finish_and_clear();
-            return lines.eprint();
-        }
-        if !live.is_hidden() {
-            live.set_message(fitted(&board, began.elapsed()));
-        }
-        if !lines.is_empty() {
-            live.suspend(|| lines.eprint());
+            return;
         }
     }
 }
@@ -81,15 +90,28 @@ fn gather(updates: &Receiver<Option<Update>>, board: &mut Board) -> bool {
     false
 }
 
-/// The live view, cut to the terminal's size.
-fn fitted(board: &Board, elapsed: Duration) -> String {
-    let (rows, columns) = Term::stderr().size();
-    let view = board.view(usize::from(rows / 2), elapsed.as_millis() as u64);
-    let view = view.render(console::colors_enabled_stderr());
-    let width = usize::from(columns).saturating_sub(1);
-    Vec::from_iter(
-        view.lines()
-            .map(|line| console::truncate_str(line, width, "…")),
-    )
-    .join("\n")
+/// The lines at the foot of the terminal that each frame replaces.
+///
+/// The cursor rests on an empty line below them, where the echo of Ctrl-C can't shift them.
+struct Live {
+    terminal: Term,
+    height: usize,
+}
+
+impl Live {
+    fn draw(&mut self, lasting: &Text, view: &Text) -> io::Result<()> {
+        let Self { terminal, height } = self;
+        let in_colour = console::colors_enabled_stderr();
+        let width = usize::from(terminal.size().1).saturating_sub(1);
+        terminal.move_cursor_up(std::mem::take(height))?;
+        terminal.clear_to_end_of_screen()?;
+        for line in lasting.render(in_colour).lines() {
+            terminal.write_line(line)?;
+        }
+        for line in view.render(in_colour).lines() {
+            terminal.write_line(&console::truncate_str(line, width, "…"))?;
+            *height += 1;
+        }
+        terminal.flush()
+    }
 }

@@ -15,6 +15,10 @@ pub(crate) struct Engine {
     /// A client that speaks the engine's version of the API.
     pub client: bollard::Docker,
     /// Its address, in the form of `DOCKER_HOST`.
+    #[cfg_attr(
+        not(feature = "cli"),
+        expect(dead_code, reason = "only `doctor` shows it")
+    )]
     pub host: String,
     /// What `docker version` shows.
     pub version: SystemVersion,
