@@ -131,10 +131,13 @@ impl Script {
 /// How often each fault was served, by rule, step and prompt. A fault leaves no trace in a
 /// conversation's history.
 #[derive(Default)]
-pub(super) struct Served(std::sync::Mutex<HashMap<((usize, usize), String), u32>>);
+pub(super) struct Served(std::sync::Mutex<HashMap<(StepId, String), u32>>);
+
+/// The index of a rule, and of a step in it.
+type StepId = (usize, usize);
 
 impl Served {
-    fn take(&self, step: (usize, usize), request: &ModelRequest, limit: u32) -> bool {
+    fn take(&self, step: StepId, request: &ModelRequest, limit: u32) -> bool {
         let mut served = crate::locked(&self.0);
         let count = served.entry((step, request.prompt().into())).or_default();
         *count = count.saturating_add(1);
