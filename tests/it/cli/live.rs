@@ -10,7 +10,7 @@ use agentflow_tests::Project;
 use super::project;
 
 /// Kills its process when a test fails early.
-struct Running(Child);
+pub(super) struct Running(pub(super) Child);
 
 impl Drop for Running {
     fn drop(&mut self) {

@@ -4,6 +4,7 @@ mod front;
 mod live;
 mod setup;
 mod store;
+mod ui;
 
 use agentflow_tests::Project;
 
