@@ -2,7 +2,7 @@
 
 use std::{
     fs::{self, File},
-    io::{self, Seek},
+    io,
     sync::Arc,
     time::Duration,
 };
@@ -272,7 +272,7 @@ impl<'a> Attempt<'a> {
                 Ok(after) => {
                     let artifacts = contracts
                         .into_iter()
-                        .map(|contract| keep_artifact(contract, &checkout, &files, &mask))
+                        .map(|contract| keep_artifact(contract, &checkout, &files))
                         .collect();
                     checkout.recycle();
                     (Some(after), artifacts)
@@ -323,31 +323,23 @@ fn keep_artifact(
     contract: ArtifactContract,
     checkout: &Checkout,
     files: &AttemptFiles,
-    mask: &Mask,
 ) -> Result<Artifact, NodeFailure> {
     let ArtifactContract { name, path } = contract;
     let failed = |error: io::Error| {
         NodeFailure::infrastructure(format_args!("keeping the artifact `{path}`"), &error)
             .at(Stage::Runner)
     };
-    let Some(mut source) = checkout.open_artifact(&path).map_err(failed)? else {
+    let Some(source) = checkout.open_artifact(&path).map_err(failed)? else {
         return Ok(Artifact {
             name,
             path,
             file: None,
         });
     };
-    if mask.finds(&source).map_err(failed)? {
-        return Err(NodeFailure::new(
-            FailureClass::Secret,
-            format!("the artifact `{path}` holds a secret, so it was not stored"),
-        ));
-    }
-    let mut copy = || {
+    let copy = || {
         let destination = files.artifact(&path);
         destination.parent().map_or(Ok(()), fs::create_dir_all)?;
         let destination = File::create(destination)?;
-        source.rewind()?;
         let (digest, size) = Digest::of_copy(&source, &destination)?;
         destination
             .sync_all()

@@ -2,16 +2,16 @@
 
 use std::{
     collections::{HashMap, HashSet},
-    ffi::OsStr,
+    ffi::{OsStr, OsString},
     io,
     path::Path,
 };
 
 use super::{
     Result, SnapshotId, Snapshots, WorkspaceError,
-    dir::{Dir, temporary_name},
+    dir::{Dir, Stat, temporary_name},
     error::At,
-    objects::{NOTHING, copy_hashing},
+    objects::NOTHING,
     tree::{Change, Entry, Kind},
 };
 use crate::Digest;
@@ -26,23 +26,7 @@ impl Snapshots {
             .batch()
             .changes(self.get(from)?.tree, self.get(to)?.tree)?;
         let root = Dir::open(directory)?;
-        let plan = Plan {
-            root: &root,
-            changes: changes.iter().map(|c| (c.path.as_path(), c)).collect(),
-        };
-        let (mut todo, mut modified) = (Vec::new(), Vec::new());
-        for change in &changes {
-            let found = inspect(&root, &change.path)?;
-            if plan.would_lose(change, found)? {
-                modified.push(change.path.clone());
-            } else if !found.is(change.after) {
-                todo.push((change, found));
-            }
-        }
-        if !modified.is_empty() {
-            return Err(WorkspaceError::Modified(modified));
-        }
-
+        let todo = Plan::make(&root, &changes)?;
         for &(change, found) in todo.iter().rev() {
             clear(&root, change, found)?;
         }
@@ -85,6 +69,9 @@ impl Snapshots {
         if after.is_dir() {
             return dir.create_dir(name, after.mode).map(drop);
         }
+        if found == Found::Nothing && dir.stat(name)?.is_some() {
+            return dir.about(name, Err(io::ErrorKind::AlreadyExists));
+        }
         let temporary = temporary_name();
         after
             .write(&self.objects, dir, &temporary)
@@ -99,7 +86,8 @@ enum Found {
     Nothing,
     /// For a directory, `content` is not looked at.
     Entry(Entry),
-    Special,
+    /// A pipe or a device, or a file that stays and whose name differs only in case.
+    Obstacle,
 }
 
 impl Found {
@@ -118,18 +106,15 @@ impl Found {
     }
 }
 
-fn inspect(root: &Dir, path: &Path) -> Result<Found> {
-    let Some((dir, name)) = root.parent_of(path)? else {
-        return Ok(Found::Nothing);
-    };
-    let Some(stat) = dir.stat(name)? else {
-        return Ok(Found::Nothing);
-    };
+fn inspect(dir: &Dir, name: &OsStr, stat: Stat) -> Result<Found> {
     let Some((kind, mode)) = Entry::shape(stat) else {
-        return Ok(Found::Special);
+        return Ok(Found::Obstacle);
     };
     let content = match kind {
-        Kind::File => dir.about(name, copy_hashing(dir.read(name)?, &mut io::sink()))?,
+        Kind::File => {
+            dir.about(name, Digest::of_copy(dir.read(name)?, io::sink()))?
+                .0
+        }
         Kind::Link => Digest::of(dir.read_link(name)?),
         Kind::Directory => *NOTHING,
     };
@@ -147,9 +132,85 @@ fn stays_directory(change: &Change) -> bool {
 struct Plan<'a> {
     root: &'a Dir,
     changes: HashMap<&'a Path, &'a Change>,
+    /// The exact names in each directory that has been found.
+    names: HashMap<&'a Path, HashSet<OsString>>,
 }
 
-impl Plan<'_> {
+impl<'a> Plan<'a> {
+    /// The changes that are still to be made, and what each will replace.
+    fn make(root: &'a Dir, changes: &'a [Change]) -> Result<Vec<(&'a Change, Found)>> {
+        let mut plan = Self {
+            root,
+            changes: changes.iter().map(|c| (c.path.as_path(), c)).collect(),
+            names: [(Path::new(""), HashSet::from_iter(root.names()?))].into(),
+        };
+        let (mut todo, mut modified) = (Vec::new(), Vec::new());
+        for change in changes {
+            let parent = change
+                .path
+                .parent()
+                .filter(|parent| plan.names.contains_key(parent));
+            let place = parent.map_or(Ok(None), |_| root.parent_of(&change.path))?;
+            let found = match &place {
+                Some((dir, name)) => plan.find(change, dir, name)?,
+                None => Found::Nothing,
+            };
+            if plan.would_lose(change, found)? {
+                modified.push(change.path.clone());
+            } else if !found.is(change.after) {
+                if let Some((dir, _)) = place.filter(|_| !stays_directory(change)) {
+                    dir.check_writable()?;
+                }
+                todo.push((change, found));
+            }
+        }
+        match *modified {
+            [] => Ok(todo),
+            _ => Err(WorkspaceError::Modified(modified)),
+        }
+    }
+
+    fn find(&mut self, change: &'a Change, dir: &Dir, name: &OsStr) -> Result<Found> {
+        let Some(stat) = dir.stat(name)? else {
+            return Ok(Found::Nothing);
+        };
+        let parent = change.path.parent().unwrap_or(Path::new(""));
+        if self.names[parent].contains(name) {
+            if stat.kind.is_dir() {
+                let names = HashSet::from_iter(dir.child(name)?.names()?);
+                self.names.insert(&change.path, names);
+            }
+            return inspect(dir, name, stat);
+        }
+        // The file system ignores case, and has answered for another spelling of the name. That
+        // is in the way unless it is about to be removed, as in a rename.
+        let folded = |name: &OsStr| name.to_string_lossy().to_lowercase();
+        let mut is_free = change.after.is_none();
+        for other in &self.names[parent] {
+            let path = parent.join(other);
+            if self
+                .changes
+                .get(&*path)
+                .is_some_and(|other| other.after.is_none())
+                && (folded(other) == folded(name) || dir.stat(other)? == Some(stat))
+            {
+                is_free = true;
+                for inner in self
+                    .changes
+                    .values()
+                    .filter(|it| it.path.starts_with(&path))
+                {
+                    is_free &= !self.holds_more(inner)?;
+                }
+            }
+        }
+        Ok(if is_free {
+            Found::Nothing
+        } else {
+            Found::Obstacle
+        })
+    }
+
     fn would_lose(&self, change: &Change, found: Found) -> Result<bool> {
         let [was_dir, will_be_dir] =
             [change.before, change.after].map(|e| e.is_some_and(Entry::is_dir));
@@ -181,6 +242,9 @@ impl Plan<'_> {
         let Some((parent, name)) = self.root.parent_of(&change.path)? else {
             return Ok(false);
         };
+        if !parent.stat(name)?.is_some_and(|stat| stat.kind.is_dir()) {
+            return Ok(false);
+        }
         let names = parent.child(name)?.names()?;
         let known = |name| self.changes.contains_key(&*change.path.join(name));
         Ok(!names.into_iter().all(known))

@@ -2,15 +2,16 @@
 
 use std::{
     fs,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use super::{
     Result,
-    dir::{Dir, Moment},
+    dir::{Dir, Moment, discard},
     error::At,
     lock::Lock,
-    scan::check_depth,
+    scan::check_limits,
 };
 use crate::{ArtifactPath, RelativePath, target::SharedDirectory, trace::Mask};
 
@@ -20,6 +21,7 @@ use crate::{ArtifactPath, RelativePath, target::SharedDirectory, trace::Mask};
 /// modification times, and so every source that differs from what they last built is newer.
 pub(super) struct Cache {
     pub shared: SharedDirectory,
+    handed_out: Moment,
     _lock: Lock,
 }
 
@@ -30,10 +32,15 @@ impl Cache {
         loop {
             let host = caches.join(name).join(number.to_string());
             if let Some(lock) = Lock::try_exclusive(&host.with_extension("lock"))? {
+                if unscrubbed(&host).exists() {
+                    let parent = Dir::open(&caches.join(name))?;
+                    parent.remove(number.to_string().as_ref())?;
+                }
                 fs::create_dir_all(&host).at(&host)?;
                 let path = RelativePath::new(path)?;
                 return Ok(Self {
                     shared: SharedDirectory { host, path },
+                    handed_out: Moment::default(),
                     _lock: lock,
                 });
             }
@@ -58,22 +65,34 @@ impl Cache {
         Ok(())
     }
 
-    /// Removes the files written since `since` that hold a secret, and returns their paths.
-    pub fn scrub(&self, mask: &Mask, since: Moment) -> Result<Vec<PathBuf>> {
-        let mut removed = Vec::new();
+    /// Notes that a node may write secrets here from now on. If no scrub follows, as after a
+    /// crash, the next lease starts the directory afresh.
+    pub fn hand_out(&mut self) -> Result<()> {
+        let host = &self.shared.host;
+        self.handed_out = Dir::open(host)?.now()?;
+        fs::write(unscrubbed(host), "").at(host)
+    }
+
+    /// Removes the node's files that hold a secret, and returns their paths.
+    pub fn scrub(&self, mask: &Mask) -> Result<Vec<PathBuf>> {
+        let (host, mut removed) = (&self.shared.host, Vec::new());
+        fs::set_permissions(host, fs::Permissions::from_mode(0o755)).at(host)?;
         if !mask.is_empty() {
-            // The cache may be on a file system with a coarser clock than the copy's.
-            let since = (since.0 - 2, 0);
             scrub(
-                &Dir::open(&self.shared.host)?,
+                &Dir::open(host)?,
                 self.path(),
                 mask,
-                since,
+                self.handed_out,
                 &mut removed,
             )?;
         }
+        discard(&unscrubbed(host));
         Ok(removed)
     }
+}
+
+fn unscrubbed(host: &Path) -> PathBuf {
+    host.with_extension("unscrubbed")
 }
 
 fn scrub(
@@ -83,11 +102,11 @@ fn scrub(
     since: Moment,
     removed: &mut Vec<PathBuf>,
 ) -> Result<()> {
-    check_depth(path)?;
     for name in dir.names()? {
         let Some(stat) = dir.stat(&name)? else {
             continue;
         };
+        check_limits(&path.join(&name), stat)?;
         dir.unlock(&name, stat)?;
         if stat.kind.is_dir() {
             scrub(&dir.child(&name)?, &path.join(name), mask, since, removed)?;

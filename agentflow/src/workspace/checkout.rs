@@ -10,10 +10,10 @@ use std::{
 use super::{
     Result, SnapshotId,
     cache::Cache,
-    copies::{Reader, Spares},
     copy::WorkingCopy,
     dir::Dir,
     objects::NOTHING,
+    spares::{Reader, Spares},
 };
 use crate::{ArtifactPath, target::SharedDirectory};
 

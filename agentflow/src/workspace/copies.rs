@@ -16,7 +16,7 @@ use super::{
     checkout::Files,
     copy::WorkingCopy,
     description::Source,
-    dir::{Dir, temporary_name},
+    dir::{Dir, resolve, temporary_name},
     error::At,
     git::{History, Repository},
     ledger::Ledger,
@@ -25,8 +25,9 @@ use super::{
     objects::NOTHING,
     rules::Rules,
     scan::Scan,
+    spares::{Reader, Spares},
 };
-use crate::{ArtifactPath, Digest, NodeFailure, trace::Mask};
+use crate::{ArtifactPath, NodeFailure, trace::Mask};
 
 /// Hands out copies of snapshots and turns them back into snapshots. Its calls block.
 pub(crate) struct Copies {
@@ -77,44 +78,40 @@ impl Copies {
             readers: Mutex::default(),
             merged: Mutex::default(),
         };
-        match &workspace.source {
-            Source::Empty => {}
-            Source::Live(directory) => {
-                let directory = directory.canonicalize().at(directory)?;
-                let origin = Some(directory.to_string_lossy().into());
-                let snapshots = &copies.snapshots;
-                copies.start = snapshots.record(snapshots.batch(), *NOTHING, Vec::new(), origin)?;
-                copies.live = Some(directory);
+        let Some(directory) = workspace.directory() else {
+            return Ok(copies);
+        };
+        let directory = directory.canonicalize().at(directory)?;
+        let is_live = matches!(workspace.source, Source::Live(_));
+        let mut hidden = Vec::new();
+        for path in private
+            .iter()
+            .chain([&scratch])
+            .filter_map(|path| resolve(path))
+        {
+            match path.strip_prefix(&directory) {
+                Ok(_) if is_live || path == directory => return Err(WorkspaceError::Exposed(path)),
+                Ok(inside) => hidden.push(inside.to_owned()),
+                Err(_outside) => {}
             }
-            Source::Snapshot(directory) => {
-                let directory = directory.canonicalize().at(directory)?;
-                for path in private.iter().chain([&scratch]) {
-                    copies.exclude(&directory, path)?;
+        }
+        if is_live {
+            let (snapshots, origin) = (&copies.snapshots, directory.to_string_lossy().into());
+            copies.start =
+                snapshots.record(snapshots.batch(), *NOTHING, Vec::new(), Some(origin))?;
+            copies.live = Some(directory);
+            return Ok(copies);
+        }
+        copies.rules.excluded.extend(hidden.iter().cloned());
+        copies.start = copies.snapshot(&directory)?;
+        if let Some(history) = &copies.history {
+            for path in hidden.iter().filter(|path| !directory.join(path).is_dir()) {
+                if history.mentions(path)? {
+                    return Err(WorkspaceError::Committed(directory.join(path)));
                 }
-                copies.start = copies.snapshot(&directory)?;
             }
         }
         Ok(copies)
-    }
-
-    fn exclude(&mut self, workspace: &Path, private: &Path) -> Result<()> {
-        // A secret file need not exist until its node starts.
-        let absolute = std::path::absolute(private).at(private)?;
-        let resolved = absolute.ancestors().find_map(|existing| {
-            let rest = absolute.strip_prefix(existing).ok()?;
-            Some(existing.canonicalize().ok()?.join(rest))
-        });
-        match resolved.as_ref().map(|path| path.strip_prefix(workspace)) {
-            Some(Ok(inside)) if inside == Path::new("") => {
-                let reason = "the workspace can't be the store; give the store its own directory";
-                Err(io::Error::other(reason)).at(workspace)
-            }
-            Some(Ok(inside)) => {
-                self.rules.excluded.insert(inside.into());
-                Ok(())
-            }
-            _ => Ok(()),
-        }
     }
 
     fn snapshot(&mut self, directory: &Path) -> Result<SnapshotId> {
@@ -138,6 +135,7 @@ impl Copies {
             )
         });
         let history = history?;
+        scan.excess.map_or(Ok(()), Err)?;
         let origin = history.as_ref().map(|history| history.commit.clone());
         let start = self
             .snapshots
@@ -154,6 +152,7 @@ impl Copies {
             mask,
             handed_out: None,
             secrets: Vec::new(),
+            excess: None,
         }
     }
 
@@ -195,7 +194,8 @@ impl Copies {
             };
             (path, Files::ReadOnly { _shared: reader })
         } else {
-            let copy = Box::new(self.copy_of(id)?);
+            let mut copy = Box::new(self.copy_of(id)?);
+            copy.caches.iter_mut().try_for_each(Cache::hand_out)?;
             let path = copy.path().into();
             let files = Files::Private {
                 copy,
@@ -252,16 +252,12 @@ impl Copies {
         keep: &[ArtifactPath],
         mask: &Mask,
     ) -> Result<SnapshotId, NodeFailure> {
-        let refuse = |secrets: Vec<PathBuf>| match *secrets {
-            [] => Ok(()),
-            _ => Err(WorkspaceError::Secret(secrets)),
-        };
-        self.store(checkout, keep, mask, refuse)
+        self.store(checkout, keep, mask, Err)
             .map_err(|error| error.masked(mask))
     }
 
     /// Like [`commit`](Self::commit), for an attempt that has failed anyway: a change that holds a
-    /// secret is left out.
+    /// secret, or is past a limit, is left out.
     pub fn commit_without_secrets(
         &self,
         checkout: &mut Checkout,
@@ -272,12 +268,13 @@ impl Copies {
             .map_err(|error| error.masked(mask))
     }
 
+    /// `object` is told why something is left out, and decides whether that ends the commit.
     fn store(
         &self,
         checkout: &mut Checkout,
         keep: &[ArtifactPath],
         mask: &Mask,
-        judge_secrets: impl FnOnce(Vec<PathBuf>) -> Result<()>,
+        object: impl Fn(WorkspaceError) -> Result<()>,
     ) -> Result<SnapshotId> {
         let keep = paths(keep);
         let mut scan = self.scan(&keep, mask);
@@ -285,8 +282,12 @@ impl Copies {
         let mut changed = None;
         if let Files::Private { copy, scanned, .. } = &mut checkout.files {
             *scanned = false;
+            let mut is_clean = true;
             for cache in &copy.caches {
-                secrets.extend(cache.scrub(mask, copy.handed_out)?);
+                match cache.scrub(mask) {
+                    Ok(removed) => secrets.extend(removed),
+                    Err(error) => is_clean = object(error).map(|()| false)?,
+                }
             }
             if !copy.root.is_at_its_path() {
                 let reason = "the node removed or replaced its working directory";
@@ -296,7 +297,8 @@ impl Copies {
             scan.handed_out = Some(copy.handed_out);
             let tree = scan.root(&copy.root, &mut copy.ledger)?;
             changed = Some(tree).filter(|&tree| tree != copy.ledger.tree);
-            *scanned = true;
+            scan.excess.take().map_or(Ok(()), &object)?;
+            *scanned = is_clean;
         }
         // An artifact is copied out of the workspace whether it changed or not.
         for path in keep.iter().filter(|_| !mask.is_empty()) {
@@ -307,7 +309,9 @@ impl Copies {
             }
         }
         secrets.extend(scan.secrets);
-        judge_secrets(Vec::from_iter(secrets))?;
+        if !secrets.is_empty() {
+            object(WorkspaceError::Secret(Vec::from_iter(secrets)))?;
+        }
         match changed {
             Some(tree) => self
                 .snapshots
@@ -319,47 +323,4 @@ impl Copies {
 
 fn paths<'a>(paths: impl IntoIterator<Item = &'a ArtifactPath>) -> BTreeSet<PathBuf> {
     paths.into_iter().map(|path| path.as_str().into()).collect()
-}
-
-/// Copies that no attempt is using, and whose ledgers are complete.
-#[derive(Default)]
-pub(super) struct Spares(Mutex<Vec<WorkingCopy>>);
-
-impl Spares {
-    const MOST: usize = 16;
-
-    pub fn put(&self, copy: WorkingCopy) {
-        let mut spares = locked(&self.0);
-        if spares.len() < Self::MOST {
-            spares.push(copy);
-        }
-    }
-
-    /// One that holds `tree`, or else the newest, which is likely that of the node's parent.
-    fn take(&self, tree: Digest, only_exact: bool) -> Option<WorkingCopy> {
-        let mut spares = locked(&self.0);
-        match spares.iter().rposition(|copy| copy.ledger.holds(tree)) {
-            Some(exact) => Some(spares.remove(exact)),
-            None if only_exact => None,
-            None => spares.pop(),
-        }
-    }
-}
-
-/// The copy that the read-only checkouts of one snapshot share.
-pub(super) struct Reader {
-    copy: Mutex<Option<WorkingCopy>>,
-    spares: Arc<Spares>,
-}
-
-impl Drop for Reader {
-    fn drop(&mut self) {
-        // Mount points are in no ledger until a scan finds them.
-        if let Some(copy) = locked(&self.copy)
-            .take()
-            .filter(|copy| copy.caches.is_empty())
-        {
-            self.spares.put(copy);
-        }
-    }
 }

@@ -53,7 +53,6 @@ impl WorkingCopy {
     ) -> Result<()> {
         self.reclaim()?;
         if let Some(history) = history {
-            self.ledger.strays.retain(|name| name != ".git");
             history.install(&self.root, &mut self.git, self.handed_out)?;
         }
         self.ledger.fill(objects, &self.root, tree)?;
@@ -64,6 +63,16 @@ impl WorkingCopy {
             self.handed_out = self.root.now()?;
         }
         Ok(())
+    }
+
+    /// Removes what the last node added, such as its build output, and returns the bytes left.
+    pub fn sweep(&mut self) -> Result<u64> {
+        if !self.git.is_empty() {
+            self.ledger.strays.retain(|name| name != ".git");
+        }
+        self.ledger.sweep(&self.root)?;
+        let history: u64 = self.git.values().map(|stat| stat.size).sum();
+        Ok(self.ledger.bytes() + history)
     }
 
     /// Undoes what a node did to the mode of the directory itself.

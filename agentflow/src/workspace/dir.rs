@@ -194,11 +194,23 @@ impl Dir {
         self.set_mode(name, stat.mode | needed)
     }
 
-    /// The time on the clock that stamps this directory's files.
+    /// A time such that any later change to a file here leaves `changed` at it or after it.
     pub fn now(&self) -> Result<Moment> {
+        // On tmpfs a write through a memory map changes no time, so no file's time proves anything.
+        #[cfg(target_os = "linux")]
+        {
+            const TMPFS: fs::FsWord = 0x0102_1994;
+            if fs::fstatfs(&self.fd).at(&self.path)?.f_type == TMPFS {
+                return Ok(Moment::default());
+            }
+        }
         let stat = || fs::fstat(&self.fd).at(&self.path).map(Stat::from);
         self.set_own_mode(stat()?.mode)?;
         Ok(stat()?.changed)
+    }
+
+    pub fn check_writable(&self) -> Result<()> {
+        fs::accessat(&self.fd, ".", fs::Access::WRITE_OK, AtFlags::empty()).at(&self.path)
     }
 
     pub fn rename(&self, from: &OsStr, into: &Self, to: &OsStr) -> Result<()> {
@@ -261,6 +273,16 @@ impl Dir {
         }
         self.about(name, fs::unlinkat(&self.fd, name, AtFlags::REMOVEDIR))
     }
+}
+
+/// The canonical form of a path whose last parts may not exist yet.
+pub(crate) fn resolve(path: &Path) -> Option<PathBuf> {
+    let path = std::path::absolute(path).ok()?;
+    path.ancestors().find_map(|existing| {
+        let mut resolved = existing.canonicalize().ok()?;
+        resolved.extend(path.strip_prefix(existing).ok()?);
+        Some(resolved)
+    })
 }
 
 pub(super) fn temporary_name() -> OsString {

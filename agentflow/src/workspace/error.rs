@@ -21,13 +21,25 @@ pub enum WorkspaceError {
         Names(.0)
     )]
     Conflict(Vec<PathBuf>),
-    /// Applying would overwrite these files, which changed after the run's snapshot was taken.
+    /// Applying would overwrite these files, which are not as the run's snapshot has them.
     #[error(
-        "nothing was applied, because {} changed after the run started; move those changes aside \
-         and apply again",
+        "nothing was applied, because {} changed after the run started, or was ignored and so \
+         never saved; move that aside and apply again",
         Names(.0)
     )]
     Modified(Vec<PathBuf>),
+    /// Every node could read the store, a secret file or the other nodes' files.
+    #[error(
+        "the workspace would give every node {0:?}, which is the store, a secret file or the \
+         scratch directory; keep that outside the workspace"
+    )]
+    Exposed(PathBuf),
+    /// Every node could read a secret file in the repository's history.
+    #[error(
+        "the secret file {0:?} has been committed, so every node could read it with git; replace \
+         the secret, and keep the new one outside the repository"
+    )]
+    Committed(PathBuf),
     /// These files hold a secret.
     #[error(
         "a secret was written to {}, which was not stored; have the node read it from its \

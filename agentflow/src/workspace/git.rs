@@ -160,7 +160,7 @@ impl Repository {
     }
 }
 
-fn git(top: &Path, args: &[&str]) -> Result<Vec<u8>> {
+fn git(top: &Path, args: &[impl AsRef<OsStr>]) -> Result<Vec<u8>> {
     let failed = |reason| WorkspaceError::Git {
         path: top.into(),
         reason,
@@ -200,6 +200,20 @@ pub(super) struct History {
 pub(super) type Installed = HashMap<PathBuf, Stat>;
 
 impl History {
+    /// Whether any commit has had this file.
+    pub fn mentions(&self, path: &Path) -> Result<bool> {
+        let search = [
+            "--literal-pathspecs",
+            "rev-list",
+            "-1",
+            "--all",
+            "--full-history",
+            "--",
+        ];
+        let args = [&search.map(OsStr::new)[..], &[path.as_os_str()]].concat();
+        Ok(!git(&self.directory, &args)?.is_empty())
+    }
+
     /// Gives a copy a fresh `.git`, keeping the files that are untouched since `handed_out`.
     pub fn install(&self, copy: &Dir, installed: &mut Installed, handed_out: Moment) -> Result<()> {
         installed.retain(|_, stat| stat.changed < handed_out);

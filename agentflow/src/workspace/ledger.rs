@@ -47,7 +47,7 @@ impl Default for Ledger {
 }
 
 impl Ledger {
-    /// Makes `dir`, which nothing has touched since the last scan, hold exactly `tree`.
+    /// Makes `dir`, which has been swept since the last scan, hold exactly `tree`.
     ///
     /// A file that a node touched is written anew even if its bytes are the ones wanted, so that
     /// its times, links and attributes don't carry over.
@@ -64,7 +64,7 @@ impl Ledger {
             };
             !(slot.intact && wanted.get(name).is_some_and(fits))
         });
-        for name in obsolete.map(|(name, _)| name).chain(self.strays.drain(..)) {
+        for name in obsolete.map(|(name, _)| name) {
             dir.remove(&name)?;
         }
 
@@ -99,6 +99,30 @@ impl Ledger {
         }
         (self.tree, self.pristine) = (tree, true);
         Ok(())
+    }
+
+    /// Removes what the last scan found besides the slots.
+    pub fn sweep(&mut self, dir: &Dir) -> Result<()> {
+        for name in self.strays.drain(..) {
+            dir.remove(&name)?;
+        }
+        for (name, slot) in self.slots.iter_mut().filter(|(_, slot)| slot.intact) {
+            if let Written::Directory(inner) = &mut slot.written
+                && !inner.pristine
+            {
+                inner.sweep(&dir.child(name)?)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The size of the files that were written.
+    pub fn bytes(&self) -> u64 {
+        let bytes = |slot: &Slot| match &slot.written {
+            Written::Leaf(stat) => stat.map_or(0, |stat| stat.size),
+            Written::Directory(inner) => inner.bytes(),
+        };
+        self.slots.values().map(bytes).sum()
     }
 
     pub fn holds(&self, tree: Digest) -> bool {

@@ -21,6 +21,7 @@ mod objects;
 mod rules;
 mod scan;
 mod snapshots;
+mod spares;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -29,7 +30,7 @@ pub(crate) use checkout::Checkout;
 pub(crate) use copies::Copies;
 pub use description::Workspace;
 pub use diff::{ChangeKind, ChangedFile, Diff};
-pub(crate) use dir::discard;
+pub(crate) use dir::{discard, resolve};
 pub use error::WorkspaceError;
 pub use snapshots::SnapshotId;
 pub(crate) use snapshots::Snapshots;

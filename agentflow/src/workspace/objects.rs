@@ -13,7 +13,6 @@ use std::{
 };
 
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
-use sha2::{Digest as _, Sha256};
 
 use super::{Result, WorkspaceError, dir::Dir, error::At, lock::Lock, locked};
 use crate::{Digest, store::StoreError};
@@ -74,7 +73,7 @@ impl Objects {
     pub fn copy(&self, digest: Digest, out: &mut impl Write, destination: &Path) -> Result<()> {
         let copied = match self.row(digest)? {
             Some(bytes) => out.write_all(&bytes).map(|()| Digest::of(bytes)),
-            None => copy_hashing(self.file(digest)?, out),
+            None => Digest::of_copy(self.file(digest)?, out).map(|(digest, _)| digest),
         };
         if copied.at(destination)? == digest {
             Ok(())
@@ -156,29 +155,6 @@ fn connect(path: &Path) -> rusqlite::Result<Connection> {
     Ok(database)
 }
 
-/// Copies everything, and returns its digest.
-pub(super) fn copy_hashing(from: impl Read, to: &mut impl Write) -> io::Result<Digest> {
-    struct Hashing<W>(Sha256, W);
-
-    impl<W: Write> Write for Hashing<W> {
-        fn write(&mut self, bytes: &[u8]) -> io::Result<usize> {
-            self.0.update(bytes);
-            self.1.write_all(bytes).map(|()| bytes.len())
-        }
-
-        fn flush(&mut self) -> io::Result<()> {
-            self.1.flush()
-        }
-    }
-
-    let mut hashing = Hashing(Sha256::new(), to);
-    io::copy(
-        &mut io::BufReader::with_capacity(1 << 17, from),
-        &mut hashing,
-    )?;
-    Ok(hashing.0.into())
-}
-
 /// A file's content, hashed and not yet stored.
 pub(super) struct Content {
     pub digest: Digest,
@@ -198,15 +174,16 @@ impl Content {
         }
     }
 
-    pub fn of_file(file: File, size: u64) -> io::Result<Self> {
-        if size > SMALL {
-            let digest = copy_hashing(&file, &mut io::sink())?;
-            let body = Body::Large(file);
-            return Ok(Self { digest, body });
+    /// `size` is only a hint, since the user may be saving the file.
+    pub fn of_file(mut file: File, size: u64) -> io::Result<Self> {
+        let mut bytes = Vec::with_capacity(size.min(SMALL) as usize + 1);
+        if (&file).take(SMALL + 1).read_to_end(&mut bytes)? as u64 <= SMALL {
+            return Ok(Self::of_bytes(bytes));
         }
-        let mut bytes = vec![0; size as usize];
-        (&file).read_exact(&mut bytes)?;
-        Ok(Self::of_bytes(bytes))
+        file.rewind()?;
+        let (digest, _) = Digest::of_copy(&file, io::sink())?;
+        let body = Body::Large(file);
+        Ok(Self { digest, body })
     }
 
     pub fn holds_secret(&mut self, mask: &crate::trace::Mask) -> io::Result<bool> {
@@ -300,7 +277,7 @@ fn store_large(mut file: File, directory: &Path) -> io::Result<Digest> {
     fs::create_dir_all(directory)?;
     let mut stored = tempfile::NamedTempFile::new_in(directory)?;
     file.rewind()?;
-    let digest = copy_hashing(file, &mut stored)?;
+    let (digest, _) = Digest::of_copy(file, &mut stored)?;
     stored.as_file().sync_all()?;
     stored.persist(directory.join(digest.to_string()))?;
     File::open(directory)?.sync_all()?;

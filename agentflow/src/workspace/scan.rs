@@ -31,17 +31,21 @@ pub(super) struct Scan<'a> {
     pub handed_out: Option<Moment>,
     /// The files that were left as they were, because they hold a secret.
     pub secrets: Vec<PathBuf>,
+    /// The first thing that was left as it was, because it is past a limit.
+    pub excess: Option<WorkspaceError>,
 }
 
-/// Refuses a directory that is nested too deeply to walk.
-pub(super) fn check_depth(path: &Path) -> Result<()> {
-    if path.iter().count() <= DEEPEST {
+/// Refuses a file that is too large to store, and a directory that is too deep to walk.
+pub(super) fn check_limits(path: &Path, stat: Stat) -> Result<()> {
+    let limit = if stat.size > LARGEST_FILE {
+        "larger than 16 GiB"
+    } else if stat.kind.is_dir() && path.iter().count() > DEEPEST {
+        "more than 128 directories deep"
+    } else {
         return Ok(());
-    }
-    Err(WorkspaceError::Limit {
-        path: path.into(),
-        limit: "more than 128 directories deep",
-    })
+    };
+    let path = path.into();
+    Err(WorkspaceError::Limit { path, limit })
 }
 
 impl Scan<'_> {
@@ -53,7 +57,6 @@ impl Scan<'_> {
 
     /// `None` for a directory that holds something, but nothing that belongs in a snapshot.
     fn directory(&mut self, level: &Level, ledger: &mut Ledger) -> Result<Option<Digest>> {
-        check_depth(level.path)?;
         let mut names = level.dir.names()?;
         names.sort_unstable();
         // A directory may be there only to hold a cache or a secret file.
@@ -82,8 +85,12 @@ impl Scan<'_> {
         ledger.strays.extend(names);
         ledger.pristine = pristine && ledger.strays.is_empty();
         for name in &ledger.strays {
-            if let Some(entry) = self.entry(level, name, None)? {
-                changes.push((name.clone(), Some(entry)));
+            match self.entry(level, name, None) {
+                Ok(None) => {}
+                Ok(entry) => changes.push((name.clone(), entry)),
+                // The user's editor or build removed it while it was being read.
+                Err(_) if level.dir.stat(name)?.is_none() => {}
+                Err(error) => return Err(error),
             }
         }
 
@@ -146,6 +153,10 @@ impl Scan<'_> {
                 return Ok(None);
             }
         }
+        if let Err(excess) = check_limits(&path, stat) {
+            self.excess.get_or_insert(excess);
+            return Ok(before);
+        }
         if self.handed_out.is_some() {
             level.dir.unlock(name, stat)?;
         }
@@ -160,7 +171,7 @@ impl Scan<'_> {
                 None => return Ok(None),
             }
         } else {
-            let mut content = read(level.dir, name, stat, &path)?;
+            let mut content = read(level.dir, name, stat)?;
             if before.is_some_and(|before| !before.is_dir() && before.content == content.digest) {
                 *intact = looks_untouched;
                 content.digest
@@ -195,15 +206,9 @@ impl Scan<'_> {
     }
 }
 
-fn read(dir: &Dir, name: &OsStr, stat: Stat, path: &Path) -> Result<Content> {
+fn read(dir: &Dir, name: &OsStr, stat: Stat) -> Result<Content> {
     if stat.kind.is_symlink() {
         return dir.read_link(name).map(Content::of_bytes);
-    }
-    if stat.size > LARGEST_FILE {
-        return Err(WorkspaceError::Limit {
-            path: path.into(),
-            limit: "larger than 16 GiB",
-        });
     }
     dir.about(name, Content::of_file(dir.read(name)?, stat.size))
 }

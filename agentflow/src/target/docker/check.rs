@@ -76,7 +76,8 @@ impl Docker {
                 }
             };
             for secret in self.secrets.iter().map(|secret| &secret.host) {
-                if is_inside(secret, &mounted) {
+                if crate::workspace::resolve(secret).is_some_and(|path| path.starts_with(&mounted))
+                {
                     refuse(format!(
                         "{host:?} holds the secret {secret:?}, so every node could read it; \
                          keep the secret elsewhere"
@@ -86,14 +87,6 @@ impl Docker {
         }
         problems
     }
-}
-
-/// Whether `file`, which may not exist yet, lies in the canonical `directory`.
-fn is_inside(file: &Path, directory: &Path) -> bool {
-    std::path::absolute(file)
-        .ok()
-        .and_then(|file| file.ancestors().find_map(|path| path.canonicalize().ok()))
-        .is_some_and(|path| path.starts_with(directory))
 }
 
 #[cfg(test)]

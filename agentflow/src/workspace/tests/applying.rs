@@ -116,3 +116,38 @@ fn a_diff_is_bounded() {
     assert!(diff.files[1].patch.len() > 5 << 20);
     assert!(diff.files[2].patch.ends_with("the diff is too long)\n"));
 }
+
+#[test]
+fn a_read_only_directory_stops_all_or_nothing() {
+    let (bench, apply) = run("mkdir d; touch gone", "rm gone; touch d/new");
+    sh(&bench.source, "chmod 555 d");
+    // Root may write there all the same.
+    let is_root = rustix::process::geteuid().is_root();
+    assert_eq!(apply().is_ok(), is_root);
+    assert_eq!(bench.source.join("gone").exists(), !is_root);
+}
+
+/// `APPLY_TEST_DIRECTORY` can name a directory on a file system that ignores case.
+#[test]
+fn a_rename_that_changes_only_case_keeps_the_files() {
+    let bench = Bench::new("mkdir Utils; echo 1 | tee Readme lower Utils/f; chmod -R 755 .");
+    let copies = bench.copies();
+    let script = "mv Readme README; mv lower Lower; mv Utils utils";
+    let (from, to) = (copies.start(), node(&copies, copies.start(), script));
+    let place = std::env::var_os("APPLY_TEST_DIRECTORY")
+        .map_or_else(tempfile::tempdir, tempfile::tempdir_in)
+        .unwrap();
+    let directory = place.path().join("project");
+    bench.snapshots.export(from, &directory).unwrap();
+    for _twice in 0..2 {
+        bench.snapshots.apply(from, to, &directory).unwrap();
+        assert_eq!(listing(&directory), bench.listing(to));
+    }
+
+    let twin = node(&copies, to, "echo 2 > readme");
+    let applied = bench.snapshots.apply(to, twin, &directory);
+    assert_eq!(
+        listing(&directory),
+        bench.listing(if applied.is_ok() { twin } else { to })
+    );
+}

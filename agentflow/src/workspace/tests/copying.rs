@@ -1,11 +1,7 @@
 use super::*;
-use crate::{ArtifactPath, trace::FailureClass};
+use crate::trace::FailureClass;
 
 const SECRET: &str = "sk-test-0123456789abcdef";
-
-fn artifact(path: &str) -> ArtifactPath {
-    ArtifactPath::new(path).unwrap()
-}
 
 #[test]
 fn an_empty_workspace_never_opens_the_database() {
@@ -138,7 +134,10 @@ fn input_past_a_limit_is_refused_and_removed() {
             .unwrap_err();
         assert_eq!(failure.class, FailureClass::Limit);
         assert!(failure.message.contains(limit), "{failure}");
-        checkout.recycle();
+        sh(checkout.path(), "touch small");
+        let rest = copies.commit_without_secrets(&mut checkout, &[], &Mask::default());
+        assert_eq!(bench.names(rest.unwrap()).last().unwrap(), "small");
+        drop(checkout);
         assert_eq!(listing(&bench.path("scratch")), Listing::new());
     }
 }
@@ -223,7 +222,7 @@ fn the_store_and_secret_files_are_in_no_snapshot() {
     let source = [bench.source.as_path()];
     let refusal = open(&source).err().unwrap().to_string();
     assert!(
-        refusal.contains("the workspace can't be the store"),
+        refusal.contains("keep that outside the workspace"),
         "{refusal}"
     );
 }
@@ -285,29 +284,6 @@ fn a_link_in_place_of_a_directory_is_never_followed() {
 }
 
 #[test]
-fn a_cache_has_one_user_at_a_time_and_outlives_the_run() {
-    let bench = Bench::new("mkdir target; touch target/users");
-    let workspace = bench.workspace().cache("build", "target");
-    let [one, other] = [(); 2].map(|()| bench.copies_of(&workspace));
-    let [first, second] = [&one, &other].map(|run| run.checkout(run.start(), false).unwrap());
-    let host = first.caches().remove(0).host;
-    assert_ne!(host, second.caches()[0].host);
-    assert_eq!(sh(first.path(), "find ."), ".\n./target\n");
-    sh(&host, "echo built > app");
-    assert!(
-        first
-            .open_artifact(&artifact("target/app"))
-            .unwrap()
-            .is_some()
-    );
-    drop((first, second, one, other));
-
-    let later = bench.copies_of(&workspace);
-    let checkout = later.checkout(later.start(), false).unwrap();
-    assert_eq!(sh(&checkout.caches()[0].host, "cat app"), "built\n");
-}
-
-#[test]
 fn a_live_directory_is_used_in_place() {
     let bench = Bench::new("");
     let copies = bench.copies_of(&Workspace::live(&bench.source));
@@ -343,32 +319,45 @@ fn preflight_names_every_mistake() {
 }
 
 #[test]
-fn the_way_to_a_cache_is_no_change() {
+fn a_live_directory_that_holds_the_store_or_a_secret_is_refused() {
     let bench = Bench::new("");
-    let copies = bench.copies_of(&bench.workspace().cache("build", "web/out"));
-    for script in ["test -d web/out", "rmdir web/out"] {
-        assert_eq!(node(&copies, copies.start(), script), copies.start());
+    let (live, key) = (
+        Workspace::live(&bench.source),
+        bench.source.join("keys/later"),
+    );
+    let opened = Copies::new(
+        bench.snapshots.clone(),
+        &live,
+        &[&key],
+        &bench.path("scratch"),
+    );
+    assert!(matches!(opened, Err(WorkspaceError::Exposed(path)) if path.ends_with("keys/later")));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_write_through_a_memory_map_is_seen_on_tmpfs_too() {
+    let bench = Bench::new("echo old > a; seq 2000 | sed s/^/later/ | xargs touch");
+    let script = r#"python3 -c 'import mmap
+file = open("a", "r+b"); map = mmap.mmap(file.fileno(), 0); map[0]; map[:3] = b"new"'"#;
+    for scratch in [tempfile::tempdir(), tempfile::tempdir_in("/dev/shm")].map(Result::unwrap) {
+        let copies = Copies::new(
+            bench.snapshots.clone(),
+            &bench.workspace(),
+            &[],
+            scratch.path(),
+        );
+        let copies = copies.unwrap();
+        let after = node(&copies, copies.start(), script);
+        node(&copies, after, "grep new a");
+        node(&copies, copies.start(), "grep old a");
     }
 }
 
 #[test]
-fn sources_that_differ_from_the_cached_build_are_newer_than_it() {
-    let bench = Bench::new("echo 0 | tee edited same");
-    let copies = bench.copies_of(&bench.workspace().cache("build", "target"));
-    let mut first = copies.checkout(copies.start(), false).unwrap();
-    let modified = |path: PathBuf| path.metadata().unwrap().modified().unwrap();
-    let untouched = modified(first.path().join("same"));
-    sh(
-        first.path(),
-        "echo 1 > edited; touch -t 200001010000 edited",
-    );
-    let cache = first.caches().remove(0).host;
-    sh(&cache, "touch built");
-    copies.commit(&mut first, &[], &Mask::default()).unwrap();
-    first.recycle();
-
-    let second = copies.checkout(copies.start(), false).unwrap();
-    assert_eq!(second.caches()[0].host, cache);
-    assert!(modified(second.path().join("edited")) >= modified(cache.join("built")));
-    assert_eq!(modified(second.path().join("same")), untouched);
+fn a_spare_copy_holds_no_build_output() {
+    let bench = Bench::new("mkdir d; echo out > .gitignore");
+    let copies = bench.copies();
+    node(&copies, copies.start(), "touch out d/out");
+    assert_eq!(sh(&bench.path("scratch"), "find . -name out"), "");
 }

@@ -1,6 +1,7 @@
 //! Workspaces, tested on real directories through the calls that the orchestrator makes.
 
 mod applying;
+mod caching;
 mod copying;
 mod merging;
 mod properties;
@@ -17,7 +18,7 @@ use std::{
 };
 
 use super::*;
-use crate::trace::Mask;
+use crate::{ArtifactPath, trace::Mask};
 
 /// A user's directory, a store and a scratch directory.
 struct Bench {
@@ -79,6 +80,10 @@ impl Bench {
     fn text(&self, id: SnapshotId, path: &str) -> String {
         String::from_utf8(self.listing(id).remove(Path::new(path)).unwrap().1).unwrap()
     }
+}
+
+fn artifact(path: &str) -> ArtifactPath {
+    ArtifactPath::new(path).unwrap()
 }
 
 /// Runs a node that starts from `from`.

@@ -151,3 +151,21 @@ fn a_broken_repository_is_found_in_preflight() {
         "{problem}"
     );
 }
+
+#[test]
+fn a_secret_file_that_was_ever_committed_is_refused() {
+    let bench = Bench::new(&format!(
+        "{REPOSITORY}; git mv a b; git commit -qm moved; touch a key"
+    ));
+    let open = |secret| {
+        let (secret, scratch) = (bench.source.join(secret), bench.path("scratch"));
+        Copies::new(
+            bench.snapshots.clone(),
+            &bench.workspace(),
+            &[&secret],
+            &scratch,
+        )
+    };
+    assert!(matches!(open("a"), Err(WorkspaceError::Committed(path)) if path.ends_with("a")));
+    assert_eq!(bench.names(open("key").unwrap().start()), ["a", "b"]);
+}

@@ -76,3 +76,16 @@ fn a_collected_merge_is_made_again() {
     assert_eq!(bench.snapshots.merge(&heads).unwrap(), merged);
     assert_eq!(bench.names(merged), ["a", "b"]);
 }
+
+#[test]
+fn a_file_is_read_whole_although_its_size_has_changed() {
+    let bench = Bench::new(&format!("echo small > small; {LARGE} large"));
+    for (name, size_before) in [("small", 2), ("small", 1 << 30), ("large", 2)] {
+        let path = bench.source.join(name);
+        let content = objects::Content::of_file(fs::File::open(&path).unwrap(), size_before);
+        assert_eq!(
+            content.unwrap().digest,
+            crate::Digest::of(fs::read(path).unwrap())
+        );
+    }
+}
