@@ -180,6 +180,16 @@ impl Container {
         }
     }
 
+    /// Removes a container that is about to end by itself, which spares the engine a kill.
+    pub fn retire(self) {
+        self.containers.background.clone().spawn(async move {
+            let mut ended = self.containers.engine.client.wait_container(&self.name, None);
+            if !self.is_removed {
+                _ = timeout(Duration::from_secs(1), ended.next()).await;
+            }
+        });
+    }
+
     /// Returns once its processes are dead and it is gone.
     pub async fn remove(&mut self) -> Result<(), NodeFailure> {
         let removed = self.containers.remove(&self.name).await;

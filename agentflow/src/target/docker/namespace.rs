@@ -2,7 +2,7 @@
 //!
 //! Making and removing a namespace costs twice what the rest of a container does. So an idle
 //! shell holds each one, and a node's container joins it. A namespace serves one container at a
-//! time, and is used again only if no connection is left in it.
+//! time, and is used again only if no TCP connection was made in it.
 
 use std::{
     collections::HashMap,
@@ -25,9 +25,6 @@ use crate::{
 /// gets copies.
 const NETWORK_FILES: [&str; 3] = ["/etc/hosts", "/etc/hostname", "/etc/resolv.conf"];
 
-/// A TCP connection outlives its process, and keeps its port taken.
-const CONNECTIONS: [&str; 2] = ["/proc/net/tcp", "/proc/net/tcp6"];
-
 /// The namespaces that no container is using.
 #[derive(Default)]
 pub(super) struct Namespaces(Mutex<HashMap<Network, Vec<Namespace>>>);
@@ -39,8 +36,8 @@ pub(super) struct Namespace {
     pub files: Vec<(&'static str, Vec<u8>)>,
     channel: Channel,
     network: Network,
-    /// Its [`CONNECTIONS`] before any node used it.
-    pristine: Vec<Vec<u8>>,
+    /// Its [`tcp_counters`] before any node used it.
+    pristine: String,
 }
 
 impl Namespaces {
@@ -55,14 +52,14 @@ impl Namespaces {
             return Ok(None);
         }
         while let Some(mut used) = self.pop(network) {
-            if read(&mut used.channel, &CONNECTIONS).await.as_ref() == Some(&used.pristine) {
+            if tcp_counters(&mut used.channel).await.as_ref() == Some(&used.pristine) {
                 return Ok(Some(used));
             }
         }
         let config = config::shell(&containers.engine, image_id, network);
         let (holder, mut channel) = containers.start(config, None).await?;
         let files = read(&mut channel, &NETWORK_FILES).await;
-        let pristine = read(&mut channel, &CONNECTIONS).await;
+        let pristine = tcp_counters(&mut channel).await;
         Ok(files.zip(pristine).map(|(files, pristine)| Namespace {
             holder,
             files: NETWORK_FILES.into_iter().zip(files).collect(),
@@ -90,6 +87,15 @@ impl Namespaces {
     fn lock(&self) -> MutexGuard<'_, HashMap<Network, Vec<Namespace>>> {
         self.0.lock().unwrap_or_else(PoisonError::into_inner)
     }
+}
+
+/// Text that changes with any TCP traffic, since a connection can outlive its process and keep
+/// its port taken. Listing the connections would walk a table of the whole host, for 10 ms.
+async fn tcp_counters(holder: &mut Channel) -> Option<String> {
+    let counters = read(holder, &["/proc/net/snmp"]).await?.concat();
+    let lines = str::from_utf8(&counters).ok()?.lines();
+    let tcp = String::from_iter(lines.filter(|line| line.starts_with("Tcp:")));
+    (!tcp.is_empty()).then_some(tcp)
 }
 
 /// The contents of files in a holder, or `None` if it does not answer.

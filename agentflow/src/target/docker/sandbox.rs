@@ -108,7 +108,9 @@ impl DockerSandbox {
 
     /// Lets go of a container whose processes are dead.
     fn release(&mut self) {
-        self.container = None;
+        if let Some(container) = self.container.take() {
+            container.retire();
+        }
         if let Some(namespace) = self.namespace.take() {
             self.namespaces.put_back(namespace);
         }
