@@ -2,7 +2,7 @@
 
 use std::panic::resume_unwind;
 
-use tokio::{runtime::Handle, sync::watch};
+use tokio::{runtime::Handle, sync::watch, task::JoinHandle};
 
 /// Counts tasks, so that clean-up leaves a node's critical path and still finishes.
 #[derive(Clone, Default)]
@@ -25,22 +25,28 @@ impl Background {
         &self,
         task: impl Future<Output = T> + Send + 'static,
     ) -> T {
-        let (sender, receiver) = tokio::sync::oneshot::channel();
-        self.spawn(async move { drop(sender.send(task.await)) });
-        receiver.await.expect("a runner's task does not panic")
+        let pending = self.0.subscribe();
+        join(tokio::spawn(async move { (task.await, pending) })).await
     }
 
     /// Like [`complete`](Self::complete), for work that blocks.
     pub async fn block<T: Send + 'static>(&self, work: impl FnOnce() -> T + Send + 'static) -> T {
         let pending = self.0.subscribe();
-        match tokio::task::spawn_blocking(move || (work(), pending)).await {
-            Ok((result, _pending)) => result,
-            Err(error) => resume_unwind(error.into_panic()),
-        }
+        join(tokio::task::spawn_blocking(move || (work(), pending))).await
     }
 
     /// Waits for every task, including those that tasks start.
     pub async fn idle(&self) {
         self.0.closed().await;
+    }
+}
+
+/// If nobody takes the result, it is dropped before the task stops counting.
+async fn join<T>(task: JoinHandle<(T, watch::Receiver<()>)>) -> T {
+    match task.await.map_err(|error| error.try_into_panic()) {
+        Ok((result, _pending)) => result,
+        Err(Ok(panic)) => resume_unwind(panic),
+        // The runtime is shutting down, and will drop the caller too.
+        Err(Err(_cancelled)) => std::future::pending().await,
     }
 }

@@ -32,7 +32,7 @@ async fn a_container_that_is_killed_from_outside_did_not_exit() {
 #[tokio::test]
 async fn own_engine_restarts_in_mid_run() {
     let mut engine = OwnEngine::new().await;
-    let rig = Rig::new(Engine(Some(engine.host().into())));
+    let rig = Rig::new(Engine::at(engine.host()));
     let spec = rig.spec().await;
     for crash in [false, true] {
         let mut sandbox = rig.open(&rig.spec().await).await;
@@ -78,7 +78,7 @@ async fn own_engine_names_a_full_disk() {
     let disk = SmallDisk(directory.path().into());
     succeed(Command::new("env").args(MOUNT_SMALL_DISK).arg(&disk.0)).await;
     let engine = OwnEngine::new().await;
-    let rig = Rig::new(Engine(Some(engine.host().into())));
+    let rig = Rig::new(Engine::at(engine.host()));
     let mut spec = rig.spec().await;
 
     // The workspace's disk, on Docker and on the host.

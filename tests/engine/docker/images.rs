@@ -127,7 +127,7 @@ async fn an_engine_that_cannot_be_used_is_named() {
         (&*absent, "start it"),
         ("ssh://127.0.0.1", "use a local engine"),
     ] {
-        let rig = Rig::new(Engine(Some(host.into())));
+        let rig = Rig::new(Engine::at(host));
         let provisioned = rig.runner.provision(&TESTBED.target(), &|_| ()).await;
         let message = provisioned.unwrap_err().message;
         assert!(

@@ -90,7 +90,7 @@ async fn sixty_four_nodes_at_once_share_no_namespace_and_make_no_network() {
 #[tokio::test]
 async fn own_engine_never_sees_a_secret_in_argv_inspect_or_its_files() {
     let engine = OwnEngine::new().await;
-    let rig = Rig::new(Engine(Some(engine.host().into())));
+    let rig = Rig::new(Engine::at(engine.host()));
     let key = format!("sk-{:032x}", fastrand::u128(..));
     let script = r#"echo "$KEY"; echo "$KEY" >&2; sleep 600"#;
     let (spec, invocation) = rig.with_key(Some(key.as_bytes()), script).await;

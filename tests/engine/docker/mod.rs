@@ -3,6 +3,7 @@
 mod faults;
 mod images;
 mod isolation;
+mod launcher;
 mod options;
 
 use std::{fs, path::Path, sync::Arc};
@@ -19,17 +20,35 @@ use bollard::{models::ContainerSummary, query_parameters::ListContainersOptions}
 use tokio::process::Command;
 
 fn busybox() -> Docker {
-    Docker::image("agentflow-busybox")
+    TESTBED.docker()
 }
 
-/// The testbed's engine, or the one at this address.
-struct Engine(Option<String>);
+/// An engine, and the image that the suite runs on it.
+struct Engine {
+    /// Its address, unless it is the testbed's.
+    host: Option<String>,
+    image: &'static str,
+}
 
-const TESTBED: Engine = Engine(None);
+const TESTBED: Engine = Engine {
+    host: None,
+    image: "agentflow-busybox",
+};
 
 impl Engine {
+    fn at(host: &str) -> Self {
+        Self {
+            host: Some(host.into()),
+            ..TESTBED
+        }
+    }
+
+    fn docker(&self) -> Docker {
+        Docker::image(self.image)
+    }
+
     async fn client(&self) -> bollard::Docker {
-        let client = match &self.0 {
+        let client = match &self.host {
             Some(host) => bollard::Docker::connect_with_host(host),
             None => bollard::Docker::connect_with_defaults(),
         };
@@ -86,12 +105,12 @@ async fn refusal(rig: &Rig<Engine>, target: Docker) -> String {
 
 impl Harness for Engine {
     fn target(&self) -> Target {
-        busybox().into()
+        self.docker().into()
     }
 
     fn runner(&self, run: &RunContext) -> Arc<dyn Runner> {
         let runner = DockerRunner::new(run);
-        Arc::new(match &self.0 {
+        Arc::new(match &self.host {
             Some(host) => runner.engine(host),
             None => runner,
         })
@@ -102,7 +121,10 @@ impl Harness for Engine {
         if let Some(bytes) = bytes {
             fs::write(&file, bytes).unwrap();
         }
-        (busybox().secret(file, path).into(), SecretRef::new(path))
+        (
+            self.docker().secret(file, path).into(),
+            SecretRef::new(path),
+        )
     }
 
     async fn running(&self, owner: &str) -> usize {
@@ -116,7 +138,7 @@ impl Harness for Engine {
 
 impl ContainerHarness for Engine {
     fn with_memory_mib(&self, mebibytes: u32) -> Target {
-        busybox().memory_mib(mebibytes).into()
+        self.docker().memory_mib(mebibytes).into()
     }
 }
 

@@ -18,7 +18,7 @@ use bollard::{
         RemoveContainerOptions,
     },
 };
-use futures_util::{StreamExt, future::join_all};
+use futures_util::{StreamExt, stream};
 use tokio::time::{sleep, timeout};
 
 use super::{
@@ -89,8 +89,10 @@ impl Containers {
         };
         let sweep = async {
             let found = self.engine.client.list_containers(Some(options)).await?;
-            let ids = found.iter().filter_map(|found| found.id.as_deref());
-            Result::from_iter(join_all(ids.map(|id| self.remove(id))).await)
+            let ids = stream::iter(found.into_iter().filter_map(|found| found.id));
+            let removals = ids.map(|id| async move { self.remove(&id).await });
+            // One that fails does not spare the others.
+            Result::from_iter(removals.buffer_unordered(16).collect::<Vec<_>>().await)
         };
         let swept = sweep.await;
         swept.map_err(|error| failure("removing containers from the Docker engine", &error))
@@ -183,7 +185,11 @@ impl Container {
     /// Removes a container that is about to end by itself, which spares the engine a kill.
     pub fn retire(self) {
         self.containers.background.clone().spawn(async move {
-            let mut ended = self.containers.engine.client.wait_container(&self.name, None);
+            let mut ended = self
+                .containers
+                .engine
+                .client
+                .wait_container(&self.name, None);
             if !self.is_removed {
                 _ = timeout(Duration::from_secs(1), ended.next()).await;
             }

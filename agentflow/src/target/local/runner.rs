@@ -10,6 +10,7 @@ use std::{
 
 use async_trait::async_trait;
 use cap_std::{ambient_authority, fs::Dir};
+use rustix::io::Errno;
 use tokio::process::Command;
 
 use super::{
@@ -77,6 +78,7 @@ impl Runner for LocalRunner {
         Ok(Box::new(LocalSandbox {
             process: None,
             files: None,
+            has_links: false,
             runner: self.clone(),
             spec,
         }))
@@ -97,6 +99,8 @@ struct LocalSandbox {
     process: Option<Process>,
     /// Made when an invocation first needs it.
     files: Option<Files>,
+    /// Whether the workspace holds symlinks to the caches that this sandbox must take away.
+    has_links: bool,
     runner: LocalRunner,
     spec: SandboxSpec,
 }
@@ -137,6 +141,14 @@ impl LocalSandbox {
         Process::spawn(command.stdin(stdin), self.runner.groups.take()?)
     }
 
+    /// Acts only once, since the directory may then pass to another attempt.
+    fn unlink_caches(&mut self) -> Result<(), NodeFailure> {
+        if std::mem::take(&mut self.has_links) {
+            self.for_each_cache(unlink_cache)?;
+        }
+        Ok(())
+    }
+
     fn for_each_cache(
         &self,
         action: fn(&Dir, &SharedDirectory) -> io::Result<()>,
@@ -161,6 +173,7 @@ impl Sandbox for LocalSandbox {
         if let Some(files) = &self.files {
             files.stage(invocation).await?;
         }
+        self.has_links = true;
         self.for_each_cache(link_cache)?;
 
         let (variables, mask) = self.environment(invocation)?;
@@ -172,7 +185,10 @@ impl Sandbox for LocalSandbox {
         command.env_clear().envs(variables);
         self.process = Some(self.spawn(invocation, &mut command).map_err(|error| {
             let doing = format_args!("starting {:?}", invocation.program);
-            let is_refused = error.kind() == io::ErrorKind::PermissionDenied;
+            let is_refused = matches!(
+                Errno::from_io_error(&error),
+                Some(Errno::ACCESS | Errno::NOEXEC | Errno::NOENT | Errno::TOOBIG)
+            );
             let failure = NodeFailure::infrastructure(doing, &error);
             let transient = failure.transient && !is_refused;
             failure.transient(transient)
@@ -201,7 +217,7 @@ impl Sandbox for LocalSandbox {
     }
 
     async fn collect(&mut self, _mask: &Mask) -> Result<(), NodeFailure> {
-        self.for_each_cache(unlink_cache)
+        self.unlink_caches()
     }
 
     async fn export(
@@ -220,7 +236,7 @@ impl Sandbox for LocalSandbox {
 impl Drop for LocalSandbox {
     fn drop(&mut self) {
         // The workspace may be the user's own directory.
-        _ = self.for_each_cache(unlink_cache);
+        _ = self.unlink_caches();
     }
 }
 
