@@ -1,6 +1,6 @@
 //! When the engine or the disk fails, a node fails by name and nothing hangs.
 
-use std::{fs, path::PathBuf};
+use std::{fs, path::PathBuf, time::Duration};
 
 use agentflow::{
     target::{Local, TargetKind},
@@ -10,6 +10,7 @@ use agentflow_tests::{
     OwnEngine,
     conformance::{Rig, finish, sh, until_printed},
 };
+use futures_util::future::join_all;
 use tokio::process::Command;
 
 use super::{Engine, TESTBED, cli, node_container, succeed};
@@ -125,5 +126,25 @@ async fn own_engine_names_a_full_disk() {
         .unwrap_err();
     assert_eq!(failure.class, FailureClass::DiskFull, "{failure}");
     beside_engine(&["umount", "--lazy"]).await;
+    rig.close().await;
+}
+
+/// The engine gives a container that has ended two seconds to have its output read.
+#[tokio::test]
+async fn a_reader_that_stalls_loses_no_output() {
+    let rig = Rig::new(TESTBED);
+    // Around what the engine's buffers hold, so that some end with output still in the pipe.
+    let lengths = (1_150_000..1_500_000).step_by(60_000);
+    join_all(lengths.map(async |length: usize| {
+        let mut sandbox = rig.open(&rig.spec().await).await;
+        let script = sh(&format!("head -c {length} /dev/zero"));
+        let mask = sandbox.launch(&script).await.unwrap();
+        tokio::time::sleep(Duration::from_secs(5)).await;
+        assert_eq!(
+            finish(&mut *sandbox, mask).await.unwrap().stdout.len(),
+            length
+        );
+    }))
+    .await;
     rig.close().await;
 }

@@ -36,7 +36,7 @@ use crate::{
 };
 
 /// How long the engine has to notice that a container ended, or to finish removing it.
-const PATIENCE: Duration = Duration::from_secs(30);
+const PATIENCE: Duration = Duration::from_secs(60);
 
 /// Makes containers that carry one owner's label.
 pub(super) struct Containers {
@@ -106,22 +106,26 @@ impl Containers {
     }
 
     /// Kills and removes a container, with the volumes that its image declares.
+    ///
+    /// The removal is not forced. A busy engine gives up waiting for its own kill and removes the
+    /// container while it is still recording the exit, which leaves an entry that nothing removes.
     async fn remove(&self, name: &str) -> Result<(), Error> {
         let options = RemoveContainerOptions {
-            force: true,
             v: true,
-            link: false,
+            ..Default::default()
         };
         let client = &self.engine.client;
         let remove = async {
             loop {
                 match client.remove_container(name, Some(options.clone())).await {
                     Err(error) if status(&error) == Some(404) => return Ok(()),
-                    // Another removal is under way.
+                    // It is running, or another removal is under way.
                     Err(error) if status(&error) == Some(409) => {}
                     other => return other,
                 }
-                sleep(Duration::from_millis(20)).await;
+                _ = client.kill_container(name, None).await;
+                client.wait_container(name, None).next().await;
+                sleep(Duration::from_millis(5)).await;
             }
         };
         let removed = timeout(PATIENCE, remove).await;

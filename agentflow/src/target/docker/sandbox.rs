@@ -32,6 +32,8 @@ pub(super) struct DockerSandbox {
     namespaces: Arc<Namespaces>,
     image_id: String,
     target: Docker,
+    /// An agent always connects to its model, so its namespace could serve no other node.
+    is_agent: bool,
     config: ContainerCreateBody,
     workspace: PathBuf,
     files: Files,
@@ -70,6 +72,7 @@ impl DockerSandbox {
             namespaces: namespaces.clone(),
             image_id,
             target: target.clone(),
+            is_agent: spec.bundle.is_some(),
             workspace: spec.workspace.clone(),
             files,
             state: State::Idle,
@@ -85,9 +88,11 @@ impl DockerSandbox {
             target,
             ..
         } = self;
-        self.namespace = namespaces
-            .take(containers, &self.image_id, &target.network)
-            .await?;
+        if !self.is_agent {
+            self.namespace = namespaces
+                .take(containers, &self.image_id, &target.network)
+                .await?;
+        }
         let mut config = self.config.clone();
         if let Some(namespace) = &mut self.namespace {
             config::join(

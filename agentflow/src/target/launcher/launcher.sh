@@ -99,5 +99,7 @@ run() {
   agentflow_tries=100000
   while kill -9 -1 && [ "$((agentflow_tries -= 1))" -gt 0 ]; do wait; done
   say "$agentflow_marker$agentflow_code$agentflow_marker"
+  # Docker discards what is still unread two seconds after a container ends.
+  read -r agentflow_line <&3
   exit "$agentflow_code"
 }

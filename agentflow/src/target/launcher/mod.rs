@@ -66,7 +66,7 @@ pub(crate) enum StartError {
 }
 
 /// A running process. Dropping it closes the lifeline, which kills every process of the container
-/// but its init.
+/// but its init. The shell waits for that even after it has reported the exit.
 pub(crate) struct Launcher {
     channel: Channel,
     stdout: Stream,

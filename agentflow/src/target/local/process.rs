@@ -8,6 +8,7 @@ use std::{
 };
 
 use bytes::{Bytes, BytesMut};
+use futures_util::future::OptionFuture;
 use rustix::process::{Pid, Signal};
 use tokio::{
     io::{AsyncRead, AsyncReadExt},
@@ -137,7 +138,7 @@ impl<R: AsyncRead + AsFd + Unpin> Pipe<R> {
             return Ok(None);
         };
         self.buffer.reserve(1 << 15);
-        let expiry = async { sleep_until(deadline?).await.into() };
+        let expiry = OptionFuture::from(deadline.map(sleep_until));
         let is_at_end = tokio::select! {
             biased;
             Some(()) = expiry => {
