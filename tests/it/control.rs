@@ -1,4 +1,4 @@
-//! Repairs, retries, timeouts, budgets, limits and cancellation, around an agent that is `sh`.
+//! Repairs, retries, timeouts and cancellation, around an agent that is `sh`.
 
 use std::{
     sync::{Arc, Mutex},
@@ -6,21 +6,19 @@ use std::{
 };
 
 use agentflow::{
-    graph::{GraphBuilder, UNNAMED},
     lifecycle::RunEventKind,
     prelude::*,
-    profile::Prices,
     store::{NodeRecord, NodeState, RunStatus},
     trace::{Event, FailureClass, Role},
 };
 use agentflow_tests::{Diary, Shell, eventually};
 use futures_util::StreamExt;
 
-fn shell(id: &str, script: impl Into<String>) -> NodeBuilder<u32> {
+pub fn shell(id: &str, script: impl Into<String>) -> NodeBuilder<u32> {
     Shell::new(script).bind(id, &Shell::profile("sh").build().unwrap(), Local::new())
 }
 
-async fn run_alone(node: NodeBuilder<u32>) -> Result<(Run<u32>, NodeRecord), BoxError> {
+pub async fn run_alone(node: NodeBuilder<u32>) -> Result<(Run<u32>, NodeRecord), BoxError> {
     let mut graph = Graph::builder("alone");
     let node = node.add_to(&mut graph)?;
     let run = Shell::orchestrator().run(&graph.finish(node)?).await?;
@@ -40,7 +38,7 @@ fn said(run: &Run<u32>, node: &NodeRecord, by: Role) -> Vec<String> {
         .collect()
 }
 
-fn class<T: agentflow::graph::Data + std::fmt::Debug>(run: &Run<T>) -> FailureClass {
+pub fn class<T: agentflow::graph::Data + std::fmt::Debug>(run: &Run<T>) -> FailureClass {
     run.output().unwrap_err().failure.class
 }
 
@@ -182,136 +180,11 @@ async fn a_line_of_any_length_reaches_the_log() -> Result<(), BoxError> {
 }
 
 #[tokio::test]
-async fn a_node_budget_ends_the_agent_as_soon_as_it_is_passed() -> Result<(), BoxError> {
-    let script = "echo tokens 600; echo tokens 600; sleep 600";
-    let (_, node) = run_alone(shell("a", script).max_tokens(1000).retries(3)).await?;
-    assert_eq!(
-        node.failure.unwrap().to_string(),
-        "budget: the node has used 1200 tokens, and its `max_tokens` is 1000"
-    );
-    assert_eq!(node.attempts.len(), 1);
-
-    let priced = Shell::profile("sh")
-        .prices(Prices {
-            input: 0.0,
-            cached_input: None,
-            output: 1000.0,
-        })
-        .build()?;
-    let (_, node) = run_alone(
-        Shell::new(script)
-            .bind("a", &priced, Local::new())
-            .max_cost_usd(1.0),
-    )
-    .await?;
-    assert_eq!(
-        node.failure.unwrap().to_string(),
-        "budget: the node has cost $1.2000, and its `max_cost_usd` is 1"
-    );
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_run_budget_counts_every_start_and_keeps_finished_work() -> Result<(), BoxError> {
-    let directory = tempfile::tempdir()?;
-    let diary = Diary(directory.path().join("diary"));
-    let graph = |max_tokens| {
-        let mut graph = Graph::builder("budget")
-            .concurrency(1)
-            .max_tokens(max_tokens);
-        // One write, as from an agent that reports its usage with its last event.
-        let spend = |id| {
-            shell(
-                id,
-                format!("{}; printf 'tokens 100\\nanswer 1\\n'", diary.command(id)),
-            )
-        };
-        let all = ["a", "b", "c"].map(|id| spend(id).add_to(&mut graph).unwrap());
-        graph.finish(all.to_vec()).unwrap()
-    };
-    let orchestrator = Shell::orchestrator();
-    for ran in [vec!["a", "b"], vec![]] {
-        let run = orchestrator.run_named("run", &graph(150)).await?;
-        assert_eq!(
-            (run.status(), class(&run)),
-            (RunStatus::Failed, FailureClass::Budget)
-        );
-        assert_eq!(diary.take(), ran);
-    }
-    assert_eq!(
-        orchestrator.run_named("run", &graph(300)).await?.output()?,
-        [1, 1, 1]
-    );
-    assert_eq!(diary.take(), ["c"]);
-    Ok(())
-}
-
-#[tokio::test]
-async fn a_profile_has_its_own_limit_and_shares_its_back_off() -> Result<(), BoxError> {
-    let mut graph = Graph::builder("limits").profile_concurrency("sh", 1);
-    shell("limited", "echo fail rate_limit")
-        .fallible()
-        .add_to(&mut graph)?;
-    shell("same_profile", "echo answer 1").add_to(&mut graph)?;
-    Shell::new("echo answer 1")
-        .bind(
-            "other_profile",
-            &Shell::profile("other").build()?,
-            Local::new(),
-        )
-        .add_to(&mut graph)?;
-    let run = Shell::orchestrator().run(&graph.finish(())?).await?;
-
-    let attempt = |id| run.node(id).unwrap().attempts.remove(0);
-    let limited_until = attempt("limited").finished_ms.unwrap();
-    assert!(
-        attempt("other_profile").started_ms <= limited_until
-            && limited_until <= attempt("same_profile").started_ms
-    );
-    let launched = run
-        .files(&"same_profile".parse()?, 1)
-        .trace()?
-        .next()
-        .unwrap()?
-        .at_ms;
-    assert!(
-        launched >= limited_until + 1990,
-        "the shortest back-off from a rate limit is two seconds"
-    );
-    Ok(())
-}
-
-#[tokio::test]
-async fn fail_fast_cancels_the_rest_unless_the_failure_is_caught() -> Result<(), BoxError> {
-    let mut graph = Graph::builder("fast").fail_fast(true).concurrency(2);
-    shell("endless", "sleep 600").add_to(&mut graph)?;
-    let caught = NodeBuilder::for_each(
-        "caught",
-        (),
-        |()| [0],
-        |body, _| shell(UNNAMED, "echo fail agent").add_to(body),
-    )?;
-    let caught = caught.fallible().add_to(&mut graph)?;
-    shell("fatal", "echo fail agent")
-        .after(caught)
-        .add_to(&mut graph)?;
-    let run = Shell::orchestrator().run(&graph.finish(())?).await?;
-
-    assert_eq!(run.status(), RunStatus::Failed);
-    assert_eq!(run.output().unwrap_err().node.unwrap(), "fatal");
-    assert_eq!(
-        run.node("endless")?.failure.unwrap().to_string(),
-        "cancelled: `fatal` failed first"
-    );
-    Ok(())
-}
-
-#[tokio::test]
 async fn every_way_to_cancel_stops_the_process_and_records_it() -> Result<(), BoxError> {
     for way in ["the application", "through its store", "future was dropped"] {
         let directory = tempfile::tempdir()?;
         let diary = Diary(directory.path().join("diary"));
-        let mut graph: GraphBuilder = Graph::builder("cancel").concurrency(1);
+        let mut graph = Graph::builder("cancel").concurrency(1);
         shell("done", "echo answer 1").add_to(&mut graph)?;
         shell(
             "running",
@@ -428,5 +301,32 @@ async fn the_event_stream_tells_the_run_in_order() -> Result<(), BoxError> {
             "run succeeded"
         ]
     );
+    Ok(())
+}
+
+#[tokio::test]
+async fn a_process_that_escapes_its_group_does_not_write_into_the_next_node() -> Result<(), BoxError>
+{
+    let directory = tempfile::tempdir()?;
+    let flag = |name| directory.path().join(name).display().to_string();
+    let wait_for = |name| format!("until [ -e {} ]; do sleep 0.02; done", flag(name));
+    let daemon = format!(
+        "touch {}; {}; touch stray; touch {}",
+        flag("up"),
+        wait_for("next"),
+        flag("done")
+    );
+    let first = format!(
+        "touch own; perl -e 'setpgrp; exec @ARGV' sh -c '{daemon}' >/dev/null 2>&1 & {}",
+        wait_for("up")
+    );
+    let second = format!("touch {}; {}; ls", flag("next"), wait_for("done"));
+    let graph = graph!("daemon", target = &Local::new(), {
+        let starts = Command::new("sh").args(["-c", &first]);
+        #[node(after(starts))]
+        let lists = Command::new("sh").args(["-c", &second]);
+        lists.stdout
+    })?;
+    assert_eq!(Shell::orchestrator().run(&graph).await?.output()?, "own\n");
     Ok(())
 }

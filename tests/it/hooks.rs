@@ -187,3 +187,73 @@ async fn a_rejected_output_comes_back_as_a_repair_turn() -> Result<(), BoxError>
     );
     Ok(())
 }
+
+/// Puts a new secret in place whenever it sees an answer, and rejects the first.
+struct Rotating(PathBuf);
+
+#[agentflow::async_trait]
+impl Hooks for Rotating {
+    async fn check_output(
+        &self,
+        _: &AttemptInfo<'_>,
+        candidate: &Candidate<'_>,
+    ) -> Result<(), BoxError> {
+        fs::write(&self.0, "another-secret")?;
+        if candidate.output::<u32>()? == 1 {
+            Err("again".into())
+        } else {
+            Ok(())
+        }
+    }
+}
+
+#[tokio::test]
+async fn a_secret_stays_masked_after_it_is_rotated() -> Result<(), BoxError> {
+    let directory = tempfile::tempdir()?;
+    let key = directory.path().join("key");
+    fs::write(&key, SECRET)?;
+    let profile = Shell::profile("sh")
+        .secret_env("KEY", SecretRef::new(key.to_str().unwrap()))
+        .build()?;
+    let script =
+        r#"if [ -n "$REPAIR" ]; then echo answer 2; else echo $KEY > leak; echo answer 1; fi"#;
+    let run = Shell::orchestrator()
+        .hooks(Rotating(key))
+        .run(&graph_of(script, &profile)?)
+        .await?;
+    assert_eq!(
+        run.output().unwrap_err().failure.class,
+        FailureClass::Secret
+    );
+    Ok(())
+}
+
+struct Stuck;
+
+#[agentflow::async_trait]
+impl Hooks for Stuck {
+    async fn check_output(&self, _: &AttemptInfo<'_>, _: &Candidate<'_>) -> Result<(), BoxError> {
+        std::future::pending().await
+    }
+}
+
+#[tokio::test]
+async fn a_hook_that_never_answers_meets_the_timeout() -> Result<(), BoxError> {
+    let mut graph = Graph::builder("stuck");
+    Shell::new("echo answer 1")
+        .bind(
+            "node",
+            &Shell::profile("sh").timeout_seconds(1).build()?,
+            Local::new(),
+        )
+        .add_to(&mut graph)?;
+    let run = Shell::orchestrator()
+        .hooks(Stuck)
+        .run(&graph.finish(())?)
+        .await?;
+    assert_eq!(
+        run.output().unwrap_err().failure.class,
+        FailureClass::Timeout
+    );
+    Ok(())
+}

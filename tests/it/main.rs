@@ -1,5 +1,6 @@
 //! Tests that need no engine.
 
+mod budgets;
 mod builder;
 mod bundle;
 mod cli;
@@ -12,6 +13,7 @@ mod local;
 mod profiles;
 mod random_graphs;
 mod resume;
+mod resume_edges;
 mod survival;
 mod viewer;
 mod workspaces;

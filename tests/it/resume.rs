@@ -11,7 +11,7 @@ use agentflow::{
 use agentflow_tests::{Diary, Shell, eventually};
 use tempfile::TempDir;
 
-fn setup() -> (ResilientOrchestrator, Diary, TempDir) {
+pub fn setup() -> (ResilientOrchestrator, Diary, TempDir) {
     let directory = tempfile::tempdir().unwrap();
     (
         Shell::orchestrator(),

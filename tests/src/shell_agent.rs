@@ -1,14 +1,14 @@
 //! A custom backend whose agent is `sh`, for tests of what the orchestrator does around an agent.
 //!
-//! The prompt is the script. It reports with the lines `tokens N` and `answer JSON`, and ends a turn
-//! badly with `fail CLASS`. In a repair turn it runs again, with the request in `$REPAIR`.
+//! The prompt is the script. It reports with the lines `tokens N` and `cost USD`, and ends a turn
+//! with `answer JSON` or `fail CLASS`. In a repair turn it runs again, with the request in `$REPAIR`.
 
 use std::sync::Once;
 
 use agentflow::{
     backend::{Adapter, AdapterRegistry, Answer, Decoder, Ending, Request},
     prelude::*,
-    profile::{AnyBackend, Capability, ProfileBuilder, register_backend_capabilities},
+    profile::{AnyBackend, Capability, ProfileBuilder, ProfileSpec, register_backend_capabilities},
     target::{Invocation, SecretUse},
     trace::{Event, FailureClass, Role, Usage},
 };
@@ -97,11 +97,19 @@ impl Adapter for ShellAdapter {
     }
 
     fn decode(&self, _: &Request<'_>) -> Box<dyn Decoder> {
-        Box::new(ShellDecoder(None))
+        Box::new(ShellDecoder::default())
+    }
+
+    fn reports_cost(&self, _: &ProfileSpec) -> bool {
+        true
     }
 }
 
-struct ShellDecoder(Option<Result<String, FailureClass>>);
+#[derive(Default)]
+struct ShellDecoder {
+    end: Option<Result<String, FailureClass>>,
+    cost: Option<f64>,
+}
 
 impl Decoder for ShellDecoder {
     fn line(&mut self, line: &str, events: &mut Vec<Event>) -> Result<(), NodeFailure> {
@@ -110,9 +118,10 @@ impl Decoder for ShellDecoder {
                 output_tokens: count.parse().unwrap(),
                 ..Usage::default()
             })),
-            Some(("answer", json)) => self.0 = Some(Ok(json.into())),
+            Some(("cost", usd)) => self.cost = usd.parse().ok(),
+            Some(("answer", json)) => self.end = Some(Ok(json.into())),
             Some(("fail", class)) => {
-                self.0 = Some(Err(serde_json::from_value(class.into()).unwrap()))
+                self.end = Some(Err(serde_json::from_value(class.into()).unwrap()))
             }
             _ => events.push(Event::Message {
                 role: Role::Assistant,
@@ -122,12 +131,16 @@ impl Decoder for ShellDecoder {
         Ok(())
     }
 
+    fn cost(&self) -> Option<f64> {
+        self.cost
+    }
+
     fn is_done(&self) -> bool {
-        self.0.is_some()
+        self.end.is_some()
     }
 
     fn finish(self: Box<Self>, ending: &Ending<'_>) -> Result<Answer, NodeFailure> {
-        match self.0 {
+        match self.end {
             Some(Ok(json)) => Ok(Answer {
                 value: serde_json::from_str(&json).map_err(|error| error.to_string()),
                 session: None,

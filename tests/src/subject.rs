@@ -214,7 +214,7 @@ pub async fn survives_kills(program: &'static str, engine: Option<&str>, default
 }
 
 /// The output of the `maze` graph.
-const MAZE: &str = r#"[[46,46],"plan\n1\n2\n1\n2\n"]"#;
+const MAZE: &str = r#"[[46,46],"plan\n1\n2\n1\n2\n300000\n"]"#;
 
 /// Ends the `wait` graph with a signal. Its process stops with no help, and the run then continues.
 pub async fn survives_signal(program: &'static str, engine: Option<&str>, signal: &str) {

@@ -10,7 +10,7 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{
-    Body, Data, GraphError, Inputs, NodeBuilder, Owned, Yield,
+    Body, Data, GraphError, Inputs, NodeBuilder, Owned, UNNAMED, Yield,
     control::only,
     template::{Expansion, Expr, Instance, Shape, Template, Work},
     value::Value,
@@ -133,6 +133,9 @@ impl<In> GraphBuilder<In> {
             );
         }
         let template = self.body.finish(result);
+        if template.nodes.iter().any(|node| node.name == UNNAMED) {
+            return Err(GraphError::Unnamed);
+        }
         if !template.outer.is_empty() {
             return Err(GraphError::ForeignHandle(self.name));
         }

@@ -2,6 +2,7 @@
 
 use serde::Serialize;
 
+use super::identity::identity;
 use crate::Digest;
 
 /// The values that the closure of a task or a fan-out captures. `graph!` fills this in.
@@ -27,7 +28,7 @@ impl Captures {
     pub fn value(self, name: &'static str, value: &(impl Serialize + ?Sized)) -> Self {
         Self(
             self.0
-                .and_then(|rest| Digest::of_json(&(rest, name, value)).map_err(|_| name)),
+                .and_then(|rest| identity(&(rest, name, value)).map_err(|_| name)),
         )
     }
 

@@ -22,6 +22,7 @@ mod command;
 mod control;
 mod describe;
 mod handle;
+mod identity;
 mod node;
 mod render;
 mod restore;
@@ -54,8 +55,10 @@ pub enum GraphError {
     /// Two nodes of one body have the same name.
     #[error("two nodes of one body are named `{0}`, apart from letter case; rename one")]
     Repeated(NodeId),
-    /// An unnamed node shares its body with another.
-    #[error("only the single node of a body can be unnamed; give each node a name")]
+    /// An unnamed node shares its body with another, or is at the top of a graph.
+    #[error(
+        "only the single node of a `for`, an `if` or a `loop` can be unnamed; give each node a name"
+    )]
     Unnamed,
     /// An option would have no effect.
     #[error("`{option}` has no effect on the node `{node}`: it is an option of {purpose}")]

@@ -85,7 +85,10 @@ impl NodeSettings {
             post_result_timeout: self.post_result_timeout.or(outer.post_result_timeout),
             max_tokens: self.max_tokens.or(outer.max_tokens),
             max_cost_usd: self.max_cost_usd.or(outer.max_cost_usd),
-            version: self.version.as_ref().or(outer.version.as_ref()).cloned(),
+            version: match (&outer.version, &self.version) {
+                (Some(outer), Some(own)) => Some(format!("{outer}/{own}").into()),
+                (outer, own) => own.clone().or_else(|| outer.clone()),
+            },
         }
     }
 
@@ -293,7 +296,7 @@ impl<T, K> NodeBuilder<T, K> {
     }
 
     /// Vouches for the node's code and captured values: a resumed run reuses its output while the
-    /// version and the inputs are the same, and runs it again when the version changes.
+    /// version and the inputs are the same. A new version runs it again, and every node inside it.
     pub fn version(mut self, version: impl AsRef<str>) -> Self {
         self.draft.settings.version = Some(version.as_ref().into());
         self

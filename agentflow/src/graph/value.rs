@@ -8,6 +8,7 @@ use std::{
 use serde::{Serialize, de::DeserializeOwned};
 use serde_json::value::{RawValue, to_raw_value};
 
+use super::identity::identity;
 use crate::{
     Digest,
     trace::{FailureClass, NodeFailure, Stage},
@@ -51,7 +52,7 @@ enum Origin {
 }
 
 trait Derive: Send + Sync {
-    fn parts(&self) -> &[Value];
+    fn digest(&self) -> Result<Digest, NodeFailure>;
     fn make(&self) -> Result<Erased, NodeFailure>;
     fn json(&self) -> Result<Box<RawValue>, NodeFailure>;
 }
@@ -71,14 +72,21 @@ impl<T, F: Fn(&[Value]) -> Result<T, NodeFailure>> Derived<T, F> {
         )
     }
 
+    fn peek<U>(&self, look: impl FnOnce(&T) -> serde_json::Result<U>) -> Result<U, NodeFailure> {
+        let value = self.take()?;
+        let seen = look(&value).map_err(unstorable::<T>);
+        self.swap(Some(value));
+        seen
+    }
+
     fn take(&self) -> Result<T, NodeFailure> {
         self.swap(None).map_or_else(|| (self.make)(&self.parts), Ok)
     }
 }
 
 impl<T: Data, F: Fn(&[Value]) -> Result<T, NodeFailure> + Send + Sync> Derive for Derived<T, F> {
-    fn parts(&self) -> &[Value] {
-        &self.parts
+    fn digest(&self) -> Result<Digest, NodeFailure> {
+        self.peek(identity)
     }
 
     fn make(&self) -> Result<Erased, NodeFailure> {
@@ -86,10 +94,7 @@ impl<T: Data, F: Fn(&[Value]) -> Result<T, NodeFailure> + Send + Sync> Derive fo
     }
 
     fn json(&self) -> Result<Box<RawValue>, NodeFailure> {
-        let value = self.take()?;
-        let json = to_raw_value(&value).map_err(unstorable::<T>);
-        self.swap(Some(value));
-        json
+        self.peek(to_raw_value)
     }
 }
 
@@ -183,19 +188,17 @@ impl Value {
         if let Some(&digest) = self.0.digest.get() {
             return Ok(digest);
         }
-        let json = self.json()?;
-        let sorted = json
-            .get()
-            .contains('{')
-            .then(|| Digest::of_json(&json).ok())
-            .flatten();
-        let mut digest = sorted.unwrap_or_else(|| Digest::of(json.get()));
-        // Only its parts tell which of several values a `null` stands for.
-        if let Origin::Derived(derived) = &self.0.origin
-            && json.get().contains("null")
-        {
-            digest = Digest::of_all([digest, Self::digest_of_all(derived.parts())?]);
-        }
+        let digest = match &self.0.origin {
+            Origin::Stored(json) => {
+                let sorted = json
+                    .get()
+                    .contains('{')
+                    .then(|| Digest::of_json(json).ok())
+                    .flatten();
+                sorted.unwrap_or_else(|| Digest::of(json.get()))
+            }
+            Origin::Derived(derived) => derived.digest()?,
+        };
         Ok(*self.0.digest.get_or_init(|| digest))
     }
 

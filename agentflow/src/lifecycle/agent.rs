@@ -98,7 +98,10 @@ pub(super) async fn converse(
     .await?;
     let mut repairs = attempt.job.settings.repairs.unwrap_or(1);
     loop {
-        let reason = match review(attempt, work, binding, answer.value).await? {
+        let reason = match session
+            .with_grace(review(attempt, work, binding, answer.value))
+            .await?
+        {
             Ok(value) => return Ok(value),
             Err(reason) if repairs == 0 => {
                 return Err(NodeFailure::new(FailureClass::BadOutput, reason));
@@ -141,7 +144,8 @@ async fn turn(
         idle: Some(settings.idle_timeout.unwrap_or(IDLE_TIMEOUT)),
         linger: settings.post_result_timeout.unwrap_or(POST_RESULT_TIMEOUT),
     };
-    let mask = session.launch(invocation).await?;
+    // A secret may have been rotated since the last turn, whose files are still there.
+    let mask = session.launch(invocation).await?.union(&attempt.mask);
     attempt.mask = mask.clone();
     attempt.progress.record.usage_is_partial = true;
     attempt.progress.report();

@@ -8,9 +8,7 @@ use std::{
 };
 
 use super::{
-    AttemptInfo, agent, blocking, command,
-    flow::Done,
-    guarded,
+    AttemptInfo, agent, blocking, command, guarded,
     job::{Job, Process, Progress},
     lineage::Lineage,
     pump::Session,
@@ -62,7 +60,7 @@ impl<'a> Attempt<'a> {
         substitute: Option<&Substitute>,
         services: &'a Arc<Services>,
         progress: &'a mut Progress,
-    ) -> Result<Done, NodeFailure> {
+    ) -> Result<Value, NodeFailure> {
         let work = match process {
             Process::Actor(work, _) => Some(work),
             Process::Command(..) => None,
@@ -151,8 +149,10 @@ impl<'a> Attempt<'a> {
         let mut called = 0;
         let mut outcome = guarded(Stage::Preparation, async {
             for hooks in hooks {
-                called += 1;
-                let allowed = async { Ok(hooks.before_launch(&info, &invocation).await) };
+                let allowed = async {
+                    called += 1;
+                    Ok(hooks.before_launch(&info, &invocation).await)
+                };
                 self.services
                     .stop
                     .or(allowed)
@@ -245,10 +245,11 @@ impl<'a> Attempt<'a> {
         before: SnapshotId,
         outcome: Result<Value, NodeFailure>,
         read_only: bool,
-    ) -> Result<Done, NodeFailure> {
+    ) -> Result<Value, NodeFailure> {
         let Self {
             services,
             progress,
+            info,
             files,
             mut checkout,
             mask,
@@ -256,7 +257,9 @@ impl<'a> Attempt<'a> {
         } = self;
         let (services, contracts, succeeded) =
             (Arc::clone(services), contracts.to_vec(), outcome.is_ok());
-        let is_quick = contracts.is_empty() && checkout.is_trivial();
+        let (start, is_empty) = (services.copies.start(), checkout.is_trivial());
+        let runner = services.runners.get(&info.target.kind()).cloned();
+        let is_quick = contracts.is_empty() && is_empty;
         let (after, artifacts) = blocking(is_quick, move || {
             let keep = Vec::from_iter(contracts.iter().map(|contract| contract.path.clone()));
             let copies = &services.copies;
@@ -274,7 +277,10 @@ impl<'a> Attempt<'a> {
                         .into_iter()
                         .map(|contract| keep_artifact(contract, &checkout, &files))
                         .collect();
-                    checkout.recycle();
+                    if !is_empty && runner.is_none_or(|runner| runner.has_vacated(checkout.path()))
+                    {
+                        checkout.recycle();
+                    }
                     (Some(after), artifacts)
                 }
                 Err(failure) => (
@@ -286,7 +292,11 @@ impl<'a> Attempt<'a> {
             }
         })
         .await;
-        progress.record.workspace = after.map(|after| WorkspaceChange { before, after });
+        progress.record.workspace = after.map(|after| WorkspaceChange {
+            start,
+            before,
+            after,
+        });
         let value = outcome?;
         progress.record.artifacts = artifacts?;
         let after = after.unwrap_or(before);
@@ -296,10 +306,7 @@ impl<'a> Attempt<'a> {
                 "the agent changed its workspace, although its profile is read-only",
             ));
         }
-        Ok(Done {
-            value,
-            workspace: Lineage::of(after),
-        })
+        Ok(value)
     }
 }
 

@@ -13,10 +13,13 @@ use super::{
 use crate::{
     Command, CommandOutput, NodeFailure,
     graph::{
+        Captures,
         template::{Expansion, Instance, Shape, Work, guarded},
         value::{Parse, Value},
     },
-    store::{ActorRecord, Earlier, Fingerprint, Json, NodeRecord, NodeState, RunFailure},
+    store::{
+        ActorRecord, Earlier, Executables, Fingerprint, Json, NodeRecord, NodeState, RunFailure,
+    },
     target::Target,
     trace::{FailureClass, Stage},
 };
@@ -27,6 +30,24 @@ struct Ready<'a> {
     inputs: Vec<Value>,
     workspace: Lineage,
     context: Context,
+}
+
+impl Ready<'_> {
+    /// What the node's closure captures, unless a version vouches for it.
+    fn unvouched(&self) -> Option<&Captures> {
+        (!self.context.is_vouched_for).then_some(&self.place.node().captures)
+    }
+
+    /// The fingerprint of a node whose code the runtime can't see.
+    fn fingerprint_of_code(&self) -> Result<Fingerprint, NodeFailure> {
+        Ok(Fingerprint {
+            version: self.context.settings.version.clone(),
+            inputs: Some(Value::digest_of_all(&self.inputs)?),
+            executable: self.unvouched().and_then(|_| Executables::stamp()),
+            captures: self.unvouched().and_then(|captures| captures.0.ok()),
+            ..Fingerprint::default()
+        })
+    }
 }
 
 impl Scheduler {
@@ -105,35 +126,32 @@ impl Scheduler {
         if !matches!(expansion.shape, Shape::For) {
             return evaluate();
         }
-        let captures = &ready.place.node().captures;
-        *record.fingerprint = reuse::of_code(&ready.inputs, captures, None)?;
-        let earlier = earlier.and_then(|earlier| {
-            [Some(earlier.latest), earlier.shelved]
-                .into_iter()
-                .flatten()
-                .find(|record| record.items.is_some())
+        *record.fingerprint = ready.fingerprint_of_code()?;
+        let records = earlier
+            .into_iter()
+            .flat_map(|earlier| [Some(earlier.latest), earlier.shelved]);
+        let recorded = records
+            .flatten()
+            .find_map(|earlier| Some((earlier.items?, earlier.fingerprint)));
+        let kept = recorded.map(|(items, then)| {
+            reuse::holds(
+                &then,
+                &record.fingerprint,
+                ready.unvouched(),
+                &self.executables,
+            )
+            .map(|()| items)
         });
-        let (recorded, then) = earlier
-            .and_then(|record| Some((record.items?, record.fingerprint)))
-            .unzip();
-        let is_unchanged = then.as_ref().is_some_and(|then| {
-            reuse::holds(then, &record.fingerprint, Some(captures), &self.executables).is_ok()
-        });
-        let items = match recorded {
-            Some(recorded) if is_unchanged => recorded,
-            recorded => {
+        let items = match kept.transpose() {
+            Ok(Some(items)) => items,
+            changed => {
+                record.reason = changed.err();
                 let arguments = evaluate()?
                     .into_iter()
                     .filter_map(|instance| instance.argument);
-                let items = arguments
+                arguments
                     .map(|item| item.json().map(Json))
-                    .collect::<Result<Vec<_>, _>>()?;
-                let stamp = then.and_then(|then| then.executable);
-                let is_same_program =
-                    stamp.is_some_and(|stamp| self.executables.is_current(&stamp));
-                recorded
-                    .filter(|recorded| is_same_program && reuse::is_permutation(recorded, &items))
-                    .unwrap_or(items)
+                    .collect::<Result<_, _>>()?
             }
         };
         let instances = items
@@ -219,7 +237,7 @@ impl Scheduler {
                 )
             }
             Work::Task(work) => {
-                let fingerprint = reuse::of_code(&ready.inputs, &node.captures, version)?;
+                let fingerprint = ready.fingerprint_of_code()?;
                 (
                     Duty::Task(Arc::clone(work), ready.inputs.clone()),
                     work.parse,
@@ -252,14 +270,8 @@ impl Scheduler {
         mut entry: Entry,
         earlier: Option<Earlier>,
     ) {
-        let Ready {
-            place,
-            workspace,
-            context,
-            ..
-        } = ready;
-        let is_code = matches!(duty, Duty::Task(..)) && context.settings.version.is_none();
-        let code = is_code.then_some(&place.node().captures);
+        let Ready { place, context, .. } = &ready;
+        let code = ready.unvouched().filter(|_| matches!(duty, Duty::Task(..)));
         let holds = |then: &NodeRecord| {
             reuse::holds(
                 &then.fingerprint,
@@ -278,7 +290,7 @@ impl Scheduler {
             // A failure that became a value has shaped what followed it. Trying it again would
             // make the result of an interrupted run differ from that of an uninterrupted one.
             let is_value = context.is_caught
-                && self.ledger.continues_interrupted()
+                && self.ledger.is_from_unfinished_start(&latest)
                 && latest.state == NodeState::Failed;
             let failure = latest
                 .failure
@@ -309,9 +321,7 @@ impl Scheduler {
                 match holds(&finished).and_then(parse) {
                     Ok(value) => {
                         finished.attempts.clone_from(&entry.record.attempts);
-                        let change = finished.attempt().and_then(|attempt| attempt.workspace);
-                        let workspace =
-                            change.map_or(workspace, |change| Lineage::of(change.after));
+                        let workspace = self.workspace_after(place.key, &finished);
                         self.ledger.reuse(entry, finished, is_stored);
                         return self.settle(place.key, Ok(Done { value, workspace }));
                     }
@@ -320,6 +330,12 @@ impl Scheduler {
             }
         }
 
+        let Ready {
+            place,
+            workspace,
+            context,
+            ..
+        } = ready;
         let mut route = context.route;
         if let Some(&gate) = duty
             .profile()

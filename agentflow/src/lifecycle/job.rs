@@ -6,14 +6,8 @@ use tokio::{sync::mpsc, time::Instant};
 use tracing::Instrument;
 
 use super::{
-    attempt::Attempt,
-    budget::Budget,
-    flow::{Done, Key},
-    gates::Route,
-    guarded,
-    lineage::Lineage,
-    services::Services,
-    substitute::Substitute,
+    attempt::Attempt, budget::Budget, flow::Key, gates::Route, guarded, lineage::Lineage,
+    services::Services, substitute::Substitute,
 };
 use crate::{
     Command, NodeFailure, NodeId,
@@ -62,7 +56,7 @@ pub(super) struct Report {
     pub(super) key: Key,
     pub(super) attempt: AttemptRecord,
     /// Only in the job's last report.
-    pub(super) end: Option<(Route, Result<Done, NodeFailure>)>,
+    pub(super) end: Option<(Route, Result<Value, NodeFailure>)>,
 }
 
 /// The current attempt's record, and what the node has spent.
@@ -79,7 +73,7 @@ impl Progress {
         self.send(self.record.clone(), None);
     }
 
-    fn send(&self, attempt: AttemptRecord, end: Option<(Route, Result<Done, NodeFailure>)>) {
+    fn send(&self, attempt: AttemptRecord, end: Option<(Route, Result<Value, NodeFailure>)>) {
         // The scheduler outlives its jobs unless the runtime is shutting down.
         let _ = self.reporter.send(Report {
             key: self.key,
@@ -142,17 +136,13 @@ impl Job {
         &self,
         services: &Arc<Services>,
         progress: &mut Progress,
-    ) -> Result<Done, NodeFailure> {
+    ) -> Result<Value, NodeFailure> {
         match &self.duty {
             Duty::Task(work, inputs) => {
-                let value = services
+                services
                     .stop
                     .or(async { work.start.evaluate(inputs)?.await })
-                    .await?;
-                Ok(Done {
-                    value,
-                    workspace: self.workspace.clone(),
-                })
+                    .await
             }
             // Boxed, so that the far more numerous tasks don't carry this future's size.
             Duty::Process(process, substitute) => {

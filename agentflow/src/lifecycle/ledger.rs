@@ -55,12 +55,9 @@ impl Ledger {
         }
     }
 
-    /// Whether the start before this one was cut short, rather than having run to its end.
-    pub(super) fn continues_interrupted(&self) -> bool {
-        matches!(
-            self.journal.resumes,
-            Some(RunStatus::Running | RunStatus::Cancelled)
-        )
+    /// Whether no start has reached the graph's end since this record was written.
+    pub(super) fn is_from_unfinished_start(&self, record: &NodeRecord) -> bool {
+        record.start > self.journal.record().last_complete_start
     }
 
     /// A fresh record for a node that this start has reached, and what earlier starts left of it.

@@ -1,8 +1,8 @@
 //! A workspace as it flows along edges.
 
-use std::sync::Arc;
+use std::{collections::BTreeMap, sync::Arc};
 
-use crate::{Digest, workspace::SnapshotId};
+use crate::{Digest, store::NodeRecord, workspace::SnapshotId};
 
 /// The snapshots that merge into a workspace.
 ///
@@ -22,21 +22,39 @@ impl Lineage {
         }
     }
 
+    /// What a node that succeeded passes on, if it is one that has a workspace of its own.
+    pub(super) fn left_by(node: &NodeRecord, is_live: bool) -> Option<Self> {
+        let attempt = node.attempt()?;
+        let mut lineage = Self::of(attempt.workspace?.after);
+        // Nothing tells what a process did to a live directory, so each attempt counts as a change.
+        if is_live {
+            lineage.digest =
+                Digest::of(format!("{} {} {}", lineage.digest, node.id, attempt.number));
+        }
+        Some(lineage)
+    }
+
     /// All of these together, or `None` if there are none.
     pub(super) fn union<'a>(lineages: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let mut lineages = lineages.into_iter();
         let first = lineages.next()?;
         let others = lineages.filter(|other| other.digest != first.digest);
-        let mut heads = Vec::from_iter(others.flat_map(Self::heads).copied());
-        if heads.is_empty() {
+        let mut distinct = BTreeMap::from_iter(others.map(|other| (other.digest, other)));
+        if distinct.is_empty() {
             return Some(first.clone());
         }
-        heads.extend(first.heads());
+        distinct.insert(first.digest, first);
+        let mut heads = Vec::from_iter(
+            distinct
+                .values()
+                .flat_map(|lineage| lineage.heads())
+                .copied(),
+        );
         heads.sort_unstable();
         heads.dedup();
         Some(Self {
-            digest: Digest::of_all(heads.iter().map(|head| head.digest())),
             heads: heads.into(),
+            digest: Digest::of_all(distinct.into_keys()),
         })
     }
 

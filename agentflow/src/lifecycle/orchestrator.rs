@@ -77,7 +77,8 @@ impl ResilientOrchestrator {
             runners: HashMap::new(),
             hooks: Vec::new(),
             observers: Vec::new(),
-            scratch: std::env::temp_dir(),
+            // `/tmp` is in memory on many systems, and copies of a repository can be large.
+            scratch: std::env::var_os("TMPDIR").map_or("/var/tmp".into(), PathBuf::from),
             substitutes: None,
             handles_signals: true,
             family: Arc::new(()),
@@ -140,8 +141,8 @@ impl ResilientOrchestrator {
         ))
     }
 
-    /// Where attempts get their working directories. The default is the system's temporary
-    /// directory. The engine must be able to mount from it.
+    /// Where attempts get their working directories. The default is `TMPDIR`, or else `/var/tmp`.
+    /// The engine must be able to mount from it.
     #[must_use]
     pub fn scratch_dir(mut self, directory: impl Into<PathBuf>) -> Self {
         self.scratch = directory.into();

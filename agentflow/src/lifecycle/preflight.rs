@@ -12,10 +12,9 @@ use crate::{
     AgentProfile, Digest, Graph, GraphSpec, NodeId, NodeSpec, Problem, Problems,
     actor::{ActorSpec, Binding},
     backend::{AdapterRegistry, Request},
-    graph::{GraphOptions, NodeSettings, UNNAMED, WorkSpec, template::guarded},
+    graph::{GraphOptions, NodeSettings, WorkSpec, template::guarded},
     profile::SecretRef,
-    target::TargetKind,
-    target::{Invocation, Layout, Target},
+    target::{Invocation, Layout, Target, TargetKind},
     trace::{FailureClass, Stage},
 };
 
@@ -44,12 +43,6 @@ pub(super) fn check<T>(
         invocations: BTreeMap::new(),
     };
     checker.graph_options();
-    if spec.nodes.iter().any(|node| node.id == UNNAMED) {
-        checker.problems.push(Problem::new(
-            UNNAMED,
-            "a node at the top of a graph needs a name",
-        ));
-    }
     spec.nodes
         .iter()
         .for_each(|node| checker.node(node, &NodeSettings::default()));

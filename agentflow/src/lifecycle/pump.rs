@@ -2,6 +2,7 @@
 
 use std::{
     collections::VecDeque,
+    convert::Infallible,
     fs::{self, File},
     io::{self, Write},
     path::PathBuf,
@@ -17,6 +18,11 @@ use crate::{
     target::{Exit, Invocation, Output, Runner, Sandbox, SandboxSpec},
     trace::{FailureClass, Mask, NodeFailure, Stage},
 };
+
+const GRACE: Duration = Duration::from_secs(3);
+
+/// A process that is stuck printing fails alone, before it fills the disk under the whole run.
+const LONGEST_LOG: u64 = 4 << 30;
 
 /// How much of each stream a command yields.
 const TAIL: usize = 4 << 20;
@@ -143,10 +149,11 @@ impl Session {
                 }),
                 output = self.sandbox.next() => output,
             };
-            match output.map_err(of_runner)? {
-                Output::Stdout(bytes) => self.stdout.pass(masked_out.push(&bytes), listener)?,
-                Output::Stderr(bytes) => self.stderr.pass(masked_err.push(&bytes), stderr)?,
-                Output::Exited(exit) => break Ok(exit),
+            match output {
+                Ok(Output::Stdout(bytes)) => self.stdout.pass(masked_out.push(&bytes), listener)?,
+                Ok(Output::Stderr(bytes)) => self.stderr.pass(masked_err.push(&bytes), stderr)?,
+                Ok(Output::Exited(exit)) => break Ok(exit),
+                Err(failure) => break Err(of_runner(failure)),
             }
         };
         self.stdout.pass(masked_out.finish(), listener)?;
@@ -154,17 +161,45 @@ impl Session {
         let exit = match ended {
             Ok(exit) => Some(exit),
             // Whatever cut the wait short, a result that has arrived is kept.
-            Err(_) if listener.is_done() => self
-                .sandbox
-                .stop()
-                .await
-                .map(|()| None)
-                .map_err(of_runner)?,
+            Err(_) if listener.is_done() => {
+                // With the engine gone, the lifeline has already ended the process.
+                if let Err(failure) = self.sandbox.stop().await {
+                    tracing::warn!(%failure, "could not stop an agent that had finished");
+                }
+                None
+            }
             Err(failure) => return Err(failure),
         };
         self.is_live = false;
         self.sandbox.collect(mask).await.map_err(of_runner)?;
         Ok(exit)
+    }
+
+    /// Awaits the judgement of an answer. It gets a little longer than the attempt itself, so that
+    /// an answer which arrived just in time is not lost.
+    pub(super) fn with_grace<T, F: Future<Output = Result<T, NodeFailure>>>(
+        &self,
+        judgement: F,
+    ) -> impl Future<Output = F::Output> + use<T, F> {
+        let (stop, deadline, timeout) = (self.stop.clone(), self.deadline, self.timeout);
+        async move {
+            let overdue = async {
+                let Err(failure) = within(
+                    &stop,
+                    deadline,
+                    timeout,
+                    std::future::pending::<Result<Infallible, _>>(),
+                )
+                .await;
+                tokio::time::sleep(GRACE).await;
+                failure
+            };
+            tokio::select! {
+            biased;
+            verdict = judgement => verdict,
+            failure = overdue => Err(failure),
+            }
+        }
     }
 
     /// Ends the process if one is left, and copies the runtime directory to `destination`: the
@@ -205,17 +240,32 @@ pub(super) fn out_of_memory(exit: Exit) -> NodeFailure {
 pub(super) struct Log {
     path: PathBuf,
     file: Option<File>,
+    room: u64,
 }
 
 impl Log {
     pub(super) fn new(path: PathBuf) -> Self {
-        Self { path, file: None }
+        Self {
+            path,
+            file: None,
+            room: LONGEST_LOG,
+        }
     }
 
     pub(super) fn write(&mut self, bytes: &[u8]) -> Result<(), NodeFailure> {
         if bytes.is_empty() {
             return Ok(());
         }
+        let too_long = || {
+            NodeFailure::new(
+                FailureClass::Limit,
+                format_args!("it printed more than {} GiB", LONGEST_LOG >> 30),
+            )
+        };
+        self.room = self
+            .room
+            .checked_sub(bytes.len() as u64)
+            .ok_or_else(too_long)?;
         let failed = |path: &PathBuf, error| {
             NodeFailure::infrastructure(format_args!("writing {}", path.display()), &error)
                 .at(Stage::Runner)
@@ -277,4 +327,37 @@ pub(super) fn last_lines(text: &str) -> &str {
     end.rmatch_indices('\n')
         .nth(19)
         .map_or(end, |(newline, _)| &end[newline + 1..])
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_log_refuses_what_is_past_its_limit() {
+        let directory = tempfile::tempdir().unwrap();
+        let mut log = Log {
+            room: 5,
+            ..Log::new(directory.path().join("log"))
+        };
+        log.write(b"12345").unwrap();
+        assert_eq!(
+            log.write(b"6").unwrap_err().to_string(),
+            "limit: it printed more than 4 GiB"
+        );
+        assert_eq!(fs::read(&log.path).unwrap(), b"12345");
+    }
+
+    #[test]
+    fn a_tail_says_how_much_it_dropped() {
+        let mut tail = Tail::default();
+        for piece in [vec![b'a'; 3], vec![b'b'; TAIL + 2], vec![b'c'; 4]] {
+            tail.hear(&piece).unwrap();
+        }
+        let expected = format!(
+            "[the first 9 bytes are only in the attempt's log]\n{}cccc",
+            "b".repeat(TAIL - 4)
+        );
+        assert!(tail.into_text() == expected);
+    }
 }

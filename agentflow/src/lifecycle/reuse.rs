@@ -1,34 +1,10 @@
 //! Decides whether what an earlier start finished still holds.
 
-use std::{collections::HashMap, sync::Arc};
-
 use crate::{
-    Digest, NodeFailure,
-    graph::{Captures, value::Value},
-    store::{Executables, Fingerprint, Json},
+    Digest,
+    graph::Captures,
+    store::{Executables, Fingerprint},
 };
-
-/// The fingerprint of a node whose code the runtime can't see.
-pub(super) fn of_code(
-    inputs: &[Value],
-    captures: &Captures,
-    version: Option<&Arc<str>>,
-) -> Result<Fingerprint, NodeFailure> {
-    let inputs = Some(Value::digest_of_all(inputs)?);
-    Ok(match version {
-        Some(version) => Fingerprint {
-            inputs,
-            version: Some(Arc::clone(version)),
-            ..Fingerprint::default()
-        },
-        None => Fingerprint {
-            inputs,
-            executable: Executables::stamp(),
-            captures: captures.0.ok(),
-            ..Fingerprint::default()
-        },
-    })
-}
 
 /// The digest of one of the runtime's own types, all of which serialize.
 pub(super) fn digest(value: &impl serde::Serialize) -> Option<Digest> {
@@ -65,17 +41,4 @@ pub(super) fn holds(
         }
         _ => Ok(()),
     }
-}
-
-/// Whether two lists hold the same items, in any order.
-pub(super) fn is_permutation(recorded: &[Json], items: &[Json]) -> bool {
-    let mut balance = HashMap::<_, i64>::new();
-    for (list, sign) in [(recorded, 1), (items, -1)] {
-        for item in list {
-            *balance
-                .entry(Value::stored(item.0.clone()).digest().ok())
-                .or_default() += sign;
-        }
-    }
-    balance.into_values().all(|count| count == 0)
 }

@@ -17,7 +17,7 @@ use super::{
 use crate::{
     NodeFailure,
     graph::{GraphOptions, NodeSettings, template::Template},
-    store::{AttemptRecord, Executables, Json, NodeState, RunFailure},
+    store::{AttemptRecord, Executables, Json, NodeRecord, NodeState, RunFailure},
     trace::{FailureClass, Stage, now_ms},
 };
 
@@ -33,6 +33,7 @@ pub(super) struct Scheduler {
     pub(super) services: Arc<Services>,
     run_gate: GateId,
     fail_fast: bool,
+    is_live: bool,
     running: usize,
     reporter: mpsc::UnboundedSender<Report>,
     reports: mpsc::UnboundedReceiver<Report>,
@@ -48,11 +49,10 @@ impl Scheduler {
         services: Arc<Services>,
     ) -> Self {
         let mut gates = Gates::new();
-        let run_gate = gates.add(
-            options
-                .concurrency
-                .unwrap_or(GraphOptions::DEFAULT_CONCURRENCY),
-        );
+        let concurrency = options
+            .concurrency
+            .unwrap_or(GraphOptions::DEFAULT_CONCURRENCY);
+        let run_gate = gates.add(concurrency);
         let profile_gates = options
             .profile_concurrency
             .iter()
@@ -61,9 +61,17 @@ impl Scheduler {
         let context = Context {
             settings: NodeSettings::default(),
             is_caught: false,
+            is_vouched_for: false,
             route: Arc::new([run_gate]),
         };
-        let flow = Flow::new(template, context, Lineage::of(services.copies.start()));
+        // Behind a narrower limit the run's own gate always has room, and would let every member in.
+        let window = concurrency.saturating_mul(4);
+        let flow = Flow::new(
+            template,
+            context,
+            Lineage::of(services.copies.start()),
+            window,
+        );
         let (reporter, reports) = mpsc::unbounded_channel();
         let fail_fast = options.fail_fast;
         Self {
@@ -75,6 +83,7 @@ impl Scheduler {
             services,
             run_gate,
             fail_fast,
+            is_live: options.workspace.is_live(),
             running: 0,
             reporter,
             reports,
@@ -187,13 +196,18 @@ impl Scheduler {
         if let Err(root) = &outcome {
             // What follows a full disk would fail too, after spending its tokens.
             let is_fatal = root.failure.class == FailureClass::DiskFull;
-            if is_fatal || self.fail_fast && !self.flow.context(key).is_caught {
+            if is_fatal || self.fail_fast && !self.flow.is_caught(key) {
                 stop.fail(root.clone());
             }
         }
         if stop.reason().is_none() {
             self.flow.settle(key, outcome);
         }
+    }
+
+    /// The workspace that a job which succeeded passes on.
+    pub(super) fn workspace_after(&self, key: Key, record: &NodeRecord) -> Lineage {
+        Lineage::left_by(record, self.is_live).unwrap_or_else(|| self.flow.workspace(key))
     }
 
     /// Records the first attempt of a job that is about to start.
@@ -231,10 +245,12 @@ impl Scheduler {
         self.gates.leave(&route);
         let mut entry = self.ledger.take(key);
         note(&mut entry.record.attempts);
-        match outcome.and_then(|done: Done| Ok((Json(done.value.json()?), done))) {
-            Ok((output, done)) => {
+        match outcome.and_then(|value| Ok((Json(value.json()?), value))) {
+            Ok((output, value)) => {
+                entry.record.state = NodeState::Succeeded;
+                let workspace = self.workspace_after(key, &entry.record);
                 self.ledger.succeed(entry, Some(output));
-                self.settle(key, Ok(done));
+                self.settle(key, Ok(Done { value, workspace }));
             }
             Err(failure) => self.fail(key, entry, failure),
         }

@@ -22,9 +22,10 @@ use crate::{
     graph::{GraphOptions, NodeKind, WorkSpec, template::Template, value::Value},
     store::{
         At, Executables, Journal, Owner, RunFailure, RunFiles, RunWorkspace, StoreError, StoredRun,
+        Tally,
     },
     target::{self, RunContext, Runner, Target, TargetKind},
-    trace::Stage,
+    trace::{Stage, Usage},
     workspace::{self, Copies},
 };
 
@@ -185,12 +186,15 @@ impl Start {
             .tell(|| RunEventKind::Started(Arc::new(journal.record().clone())));
 
         let mut budget = Budget::new("run", spec.options.max_tokens, spec.options.max_cost_usd);
-        journal
-            .record()
-            .tally
-            .usage
-            .into_iter()
-            .for_each(|usage| budget.spend(usage));
+        let Tally {
+            usage,
+            known_cost_usd,
+            ..
+        } = journal.record().tally;
+        budget.spend(Usage {
+            cost_usd: Some(known_cost_usd),
+            ..usage.unwrap_or_default()
+        });
         let services = Arc::new(Services {
             files,
             copies,

@@ -2,7 +2,10 @@
 
 use std::{
     path::{Path, PathBuf},
-    sync::{Arc, Mutex, Once, OnceLock},
+    sync::{
+        Arc, Mutex, Once, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
 };
 
 use signal_hook::{
@@ -79,7 +82,8 @@ struct Active {
     name: RunName,
     /// Tells one orchestrator and its clones from others.
     family: Arc<()>,
-    on_signal: bool,
+    /// Whether the next signal is for this run to handle.
+    awaits_signal: AtomicBool,
     stop: Stop,
     ended: CancellationToken,
 }
@@ -105,7 +109,7 @@ impl Registration {
             store: store.into(),
             name,
             family,
-            on_signal,
+            awaits_signal: on_signal.into(),
             stop,
             ended: CancellationToken::new(),
         });
@@ -160,7 +164,7 @@ fn listen_for_signals() {
             let active = locked(&ACTIVE);
             let mut going = active
                 .iter()
-                .filter(|run| run.on_signal && run.stop.reason().is_none())
+                .filter(|run| run.awaits_signal.swap(false, Ordering::Relaxed))
                 .peekable();
             if going.peek().is_none() {
                 let _ = signal_hook::low_level::emulate_default_handler(signal);

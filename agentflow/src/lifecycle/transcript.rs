@@ -136,8 +136,18 @@ impl<'a, 'b> Transcript<'a, 'b> {
                 }
                 progress.record.usage =
                     Usage::sum(progress.record.usage.into_iter().chain([*usage]));
-                progress.budget.spend(*usage);
-                services.spend(Some(*usage));
+            }
+            let spent = match event {
+                Event::Usage(usage) => Some(usage),
+                Event::Cost { usd } => Some(Usage {
+                    cost_usd: Some(usd),
+                    ..Usage::default()
+                }),
+                _ => None,
+            };
+            if let Some(spent) = spent {
+                progress.budget.spend(spent);
+                services.spend(Some(spent));
                 has_spent = true;
             }
             let entry = TraceEntry { at_ms, event };

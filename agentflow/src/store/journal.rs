@@ -33,8 +33,7 @@ pub(crate) struct Journal {
     store: Store,
     connection: Connection,
     run: RunRow,
-    /// How the start before this one ended.
-    pub(crate) resumes: Option<RunStatus>,
+
     /// The nodes of earlier starts that this one has not reached.
     unvisited: HashMap<Box<str>, Row>,
     next_key: i64,
@@ -85,6 +84,9 @@ impl Journal {
             graph: graph.name.clone(),
             status: RunStatus::Running,
             starts: earlier.as_ref().map_or(1, |earlier| earlier.starts + 1),
+            last_complete_start: earlier
+                .as_ref()
+                .map_or(0, |earlier| earlier.last_complete_start),
             pid: std::process::id(),
             created_ms: earlier.as_ref().map_or(now, |earlier| earlier.created_ms),
             started_ms: now,
@@ -127,8 +129,12 @@ impl Journal {
                 owner: Some(owner.token.clone()),
                 record,
             },
-            resumes: earlier.map(|earlier| earlier.status),
-            next_key: keys(id)[0] + unvisited.len() as i64,
+
+            next_key: unvisited
+                .values()
+                .map(|row| row.0 + 1)
+                .max()
+                .unwrap_or(keys(id)[0]),
             unvisited,
             revision,
             staged: Vec::new(),
@@ -211,6 +217,9 @@ impl Journal {
         };
         end(&mut run.record);
         run.record.finished_ms = Some(now_ms());
+        if complete {
+            run.record.last_complete_start = run.record.starts;
+        }
         let unreached = Vec::from_iter(self.unvisited.values().filter(|_| complete).copied());
         let mut finish = |connection: &Connection| {
             for row in &unreached {

@@ -169,7 +169,8 @@ impl Store {
             let sql = "SELECT record FROM nodes WHERE kind IN ('actor', 'command')";
             for node in self.query(sql, [], database::json::<NodeRecord>(0))? {
                 let changes = node.attempts.iter().filter_map(|attempt| attempt.workspace);
-                roots.extend(changes.flat_map(|change| [change.before, change.after]));
+                roots
+                    .extend(changes.flat_map(|change| [change.start, change.before, change.after]));
             }
             Ok(roots)
         })

@@ -26,6 +26,8 @@ pub struct RunRecord {
     pub status: RunStatus,
     /// How many times it has been started or continued.
     pub starts: u32,
+    /// The last start that reached the graph's end without being stopped, or 0.
+    pub last_complete_start: u32,
     /// The process of its latest start.
     pub pid: u32,
     /// When it first started.
@@ -76,6 +78,8 @@ pub struct Tally {
     pub nodes: BTreeMap<NodeState, u64>,
     /// All that agents reported, over every attempt of every start.
     pub usage: Option<Usage>,
+    /// The cost of the attempts whose cost is known, in US dollars.
+    pub known_cost_usd: f64,
     /// Whether some attempt may have spent more than it reported.
     pub usage_is_partial: bool,
 }
@@ -282,6 +286,8 @@ pub struct AttemptRecord {
 /// An attempt's workspace before and after.
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WorkspaceChange {
+    /// The snapshot that the run had started from at the time.
+    pub start: SnapshotId,
     /// What it started from.
     pub before: SnapshotId,
     /// What it left.

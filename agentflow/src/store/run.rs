@@ -1,6 +1,10 @@
 //! Reads one run.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::HashMap,
+    path::{Path, PathBuf},
+    sync::{Arc, Mutex},
+};
 
 use rusqlite::Connection;
 
@@ -9,11 +13,7 @@ use super::{
     Store, StoreError, Tally, WorkspaceChange,
     database::{self, json, keys},
 };
-use crate::{
-    GraphSpec, NodeId, RunName,
-    trace::Usage,
-    workspace::{Diff, SnapshotId},
-};
+use crate::{GraphSpec, NodeId, RunName, locked, trace::Usage, workspace::Diff};
 
 /// A run in a store. Its [`record`](Self::record) is from when it was looked up, and its other
 /// methods read the store as it is now.
@@ -21,6 +21,8 @@ use crate::{
 pub struct StoredRun {
     store: Store,
     row: RunRow,
+    /// Where each node's row is. The table has no index, and a node never moves.
+    keys: Arc<Mutex<HashMap<Box<str>, i64>>>,
 }
 
 #[derive(Debug, Clone)]
@@ -74,6 +76,10 @@ pub(super) fn tally(connection: &Connection, run: i64) -> rusqlite::Result<Tally
     Ok(Tally {
         nodes: nodes.into_iter().collect(),
         usage: Usage::sum(attempts.iter().filter_map(|attempt| attempt.usage)),
+        known_cost_usd: attempts
+            .iter()
+            .filter_map(|attempt| attempt.usage?.cost_usd)
+            .fold(0.0, |sum, cost| sum + cost),
         usage_is_partial: attempts.iter().any(|attempt| attempt.usage_is_partial),
     })
 }
@@ -84,6 +90,7 @@ impl StoredRun {
             return Ok(Self {
                 store: store.clone(),
                 row,
+                keys: Arc::default(),
             });
         }
         let is_owned = row.is_owned(store)?;
@@ -113,6 +120,7 @@ impl StoredRun {
         Ok(Self {
             store: store.clone(),
             row,
+            keys: Arc::default(),
         })
     }
 
@@ -177,12 +185,20 @@ impl StoredRun {
 
     /// The node with this id, such as `draft` or `patch/2/tests`.
     pub fn node(&self, id: impl AsRef<str>) -> Result<NodeRecord> {
-        let ([first, last], id) = (keys(self.row.id), id.as_ref());
-        let sql =
-            "SELECT record FROM nodes WHERE key BETWEEN ? AND ? AND current AND id = ? LIMIT 1";
+        let (id, mut known) = (id.as_ref(), locked(&self.keys));
+        if !known.contains_key(id) {
+            let [first, last] = keys(self.row.id);
+            let unseen = known.values().max().map_or(first, |key| key + 1);
+            let sql = "SELECT id, key FROM nodes WHERE key BETWEEN ? AND ?";
+            known.extend(
+                self.store
+                    .query(sql, [unseen, last], |row| Ok((row.get(0)?, row.get(1)?)))?,
+            );
+        }
+        let sql = "SELECT record FROM nodes WHERE key = ? AND current";
         let node = self
             .store
-            .query(sql, (first, last, id), |row| self.read_node(row))?
+            .query(sql, [known.get(id)], |row| self.read_node(row))?
             .pop();
         node.ok_or_else(|| StoreError::NoNode(id.into()))
     }
@@ -239,10 +255,7 @@ impl StoredRun {
 
     /// What the run changed in its workspace.
     pub fn diff(&self) -> Result<Diff> {
-        self.diff_of(WorkspaceChange {
-            before: self.record().workspace.start,
-            after: self.end()?,
-        })
+        self.diff_of(self.whole_change()?)
     }
 
     /// What one actor or command changed, even if it failed.
@@ -266,10 +279,12 @@ impl StoredRun {
         let workspace = &self.record().workspace;
         let directory = directory.or(workspace.directory.as_deref());
         let directory = directory.ok_or_else(|| StoreError::NoDirectory(self.name().clone()))?;
+        // A node may be from an earlier start, when the directory held other files.
+        let change = self.left_by(node)?;
         Ok(self
             .store
             .snapshots()
-            .apply(workspace.start, self.left_by(node)?, directory)?)
+            .apply(change.start, change.after, directory)?)
     }
 
     /// Writes the final workspace, or the one that `node` left, into a new directory.
@@ -277,11 +292,11 @@ impl StoredRun {
         Ok(self
             .store
             .snapshots()
-            .export(self.left_by(node)?, directory.as_ref())?)
+            .export(self.left_by(node)?.after, directory.as_ref())?)
     }
 
-    fn left_by(&self, node: Option<&str>) -> Result<SnapshotId> {
-        node.map_or_else(|| self.end(), |node| Ok(self.change(node)?.after))
+    fn left_by(&self, node: Option<&str>) -> Result<WorkspaceChange> {
+        node.map_or_else(|| self.whole_change(), |node| self.change(node))
     }
 
     fn change(&self, node: &str) -> Result<WorkspaceChange> {
@@ -292,10 +307,15 @@ impl StoredRun {
         change.ok_or_else(|| StoreError::NoChanges(node.into()))
     }
 
-    fn end(&self) -> Result<SnapshotId> {
+    fn whole_change(&self) -> Result<WorkspaceChange> {
+        let start = self.record().workspace.start;
         match self.record().workspace.end.as_slice() {
             [] => Err(StoreError::Unfinished(self.name().clone(), self.status())),
-            heads => Ok(self.store.snapshots().merge(heads)?),
+            heads => Ok(WorkspaceChange {
+                start,
+                before: start,
+                after: self.store.snapshots().merge(heads)?,
+            }),
         }
     }
 }

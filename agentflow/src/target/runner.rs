@@ -35,6 +35,12 @@ pub trait Runner: Send + Sync + 'static {
     /// [`shutdown`](Self::shutdown) does not remove.
     async fn open(&self, spec: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure>;
 
+    /// Whether no process is left that could write to an attempt's workspace, so that the copy can
+    /// be handed to another attempt. It may block.
+    fn has_vacated(&self, _workspace: &Path) -> bool {
+        true
+    }
+
     /// Removes what an owner of a run left behind: one that is known to be dead, or this runner's
     /// own, after [`shutdown`](Self::shutdown).
     async fn sweep(&self, target: &Target, owner: &str) -> Result<(), NodeFailure>;

@@ -79,6 +79,10 @@ impl Workspace {
         self
     }
 
+    pub(crate) fn is_live(&self) -> bool {
+        matches!(self.source, Source::Live(_))
+    }
+
     /// The directory that the files come from, if there is one.
     pub fn directory(&self) -> Option<&Path> {
         match &self.source {

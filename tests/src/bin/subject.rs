@@ -65,7 +65,7 @@ fn maze(diary: Diary, target: &Target) -> Result<Graph<impl Data + use<>>, BoxEr
         concurrency = 4,
         {
             let plan = Shell::new(format!(
-                "{}; echo plan > out.txt; echo answer 2",
+                "{}; echo plan > out.txt; seq 300000 > large; echo answer 2",
                 diary.command("plan")
             ));
             let lanes = for lane in 0..*plan {
@@ -96,7 +96,7 @@ fn maze(diary: Diary, target: &Target) -> Result<Graph<impl Data + use<>>, BoxEr
             };
             #[node(after(lanes))]
             let files = sh(format!(
-                "{}; cat out.txt lane-*",
+                "{}; cat out.txt lane-*; tail -n 1 large",
                 diary.command("files lanes/1/total/2/work")
             ));
             (lanes, files.stdout)

@@ -2,7 +2,7 @@
 
 use std::{collections::VecDeque, sync::Arc};
 
-use super::{Cell, Context, Done, Flow, Key, Outcome, Parent, Place, Signal, caught};
+use super::{Cell, Context, Done, Flow, Key, Outcome, Parent, Place, Signal, caught, keep_first};
 use crate::{
     NodeFailure,
     graph::{
@@ -20,7 +20,7 @@ pub(super) struct Expanding {
     context: Arc<Context>,
     base: Lineage,
     pending: VecDeque<Instance>,
-    /// How many more instances may be open at once.
+    /// How many instances may be open at once.
     room: usize,
     open: usize,
     is_in_line: bool,
@@ -59,7 +59,7 @@ impl Flow {
     ) {
         let (key, is_fan_out) = (place.key, expansion(place.node()).shape.is_fan_out());
         let expanding = Expanding {
-            room: context.settings.concurrency.unwrap_or(usize::MAX),
+            room: context.settings.concurrency.unwrap_or(self.window),
             place,
             context: Arc::new(context),
             base: self.workspace(key),
@@ -162,16 +162,7 @@ impl Flow {
                     .pop_if(|last| last.digest() == done.workspace.digest());
                 expanding.workspaces.push(done.workspace);
             }
-            // The first by position, so that it does not depend on timing.
-            (Err(failure), _)
-                if expanding
-                    .failure
-                    .as_ref()
-                    .is_none_or(|(first, _)| parent.position < *first) =>
-            {
-                expanding.failure = Some((parent.position, failure));
-            }
-            (Err(_), _) => {}
+            (Err(failure), _) => keep_first(&mut expanding.failure, parent.position, failure),
         }
         self.proceed(parent.key);
     }

@@ -41,6 +41,8 @@ pub(super) struct Context {
     pub(super) settings: NodeSettings,
     /// Whether a `fallible` node turns their failures into values.
     pub(super) is_caught: bool,
+    /// Whether the node has a version of its own, or is the whole body of one that has.
+    pub(super) is_vouched_for: bool,
     pub(super) route: Route,
 }
 
@@ -79,7 +81,8 @@ struct Frame {
     context: Arc<Context>,
     cells: Vec<Cell>,
     unsettled: usize,
-    failure: Option<RunFailure>,
+    /// That of the first node to be written, so that it does not depend on timing.
+    failure: Option<(usize, RunFailure)>,
 }
 
 struct Parent {
@@ -103,15 +106,23 @@ pub(super) struct Flow {
     /// Fan-outs that have an item to open and room for it. They take turns.
     line: VecDeque<Key>,
     start: Lineage,
+    /// How many members a fan-out keeps open unless it says otherwise.
+    window: usize,
 }
 
 impl Flow {
-    pub(super) fn new(template: Arc<Template>, context: Context, start: Lineage) -> Self {
+    pub(super) fn new(
+        template: Arc<Template>,
+        context: Context,
+        start: Lineage,
+        window: usize,
+    ) -> Self {
         let mut flow = Self {
             frames: Slab::new(),
             signals: VecDeque::new(),
             line: VecDeque::new(),
             start: start.clone(),
+            window,
         };
         flow.open(
             template,
@@ -150,8 +161,16 @@ impl Flow {
         Context {
             settings: node.settings.or(&frame.context.settings),
             is_caught: frame.context.is_caught || node.catch.is_some(),
+            is_vouched_for: node.settings.version.is_some()
+                || node.name == UNNAMED && frame.context.is_vouched_for,
             route: Arc::clone(&frame.context.route),
         }
+    }
+
+    /// Whether the node's own failure becomes a value, there or further out.
+    pub(super) fn is_caught(&self, key: Key) -> bool {
+        let frame = &self.frames[key.frame];
+        frame.context.is_caught || own_catch(&frame.template.nodes[key.node]).is_some()
     }
 
     /// The values that a ready node's closure reads.
@@ -208,10 +227,7 @@ impl Flow {
     pub(super) fn settle(&mut self, key: Key, outcome: Outcome) {
         let template = Arc::clone(&self.frames[key.frame].template);
         let node = &template.nodes[key.node];
-        // A fan-out has caught its members' failures one by one.
-        let is_fan_out =
-            matches!(&node.work, Work::Expansion(expansion) if expansion.shape.is_fan_out());
-        let outcome = match node.catch.filter(|_| !is_fan_out) {
+        let outcome = match own_catch(node) {
             Some(catch) => Ok(caught(catch, outcome, || self.workspace(key))),
             None => outcome,
         };
@@ -232,7 +248,7 @@ impl Flow {
             }
             Err(failure) => {
                 frame.cells[key.node] = Cell::Failed;
-                frame.failure.get_or_insert_with(|| failure.clone());
+                keep_first(&mut frame.failure, key.node, failure.clone());
                 self.skip_descendants(key, &template, &failure);
             }
         }
@@ -300,7 +316,7 @@ impl Flow {
         let outcome = frame
             .failure
             .clone()
-            .map_or_else(|| self.result(index), Err);
+            .map_or_else(|| self.result(index), |(_, failure)| Err(failure));
         match self.frames.remove(index).parent {
             Some(parent) => self.instance_ended(&parent, outcome),
             None => self.signals.push_back(Signal::Finished(outcome)),
@@ -350,5 +366,18 @@ fn caught(catch: Catch, outcome: Outcome, unchanged: impl FnOnce() -> Lineage) -
             value: catch(Err(root.failure)),
             workspace: unchanged(),
         },
+    }
+}
+
+/// A fan-out catches its members' failures one by one, and not its own.
+fn own_catch(node: &Node) -> Option<Catch> {
+    let is_fan_out =
+        matches!(&node.work, Work::Expansion(expansion) if expansion.shape.is_fan_out());
+    node.catch.filter(|_| !is_fan_out)
+}
+
+fn keep_first(first: &mut Option<(usize, RunFailure)>, position: usize, failure: RunFailure) {
+    if first.as_ref().is_none_or(|&(first, _)| position < first) {
+        *first = Some((position, failure));
     }
 }

@@ -4,6 +4,7 @@ mod environment;
 mod group;
 mod process;
 mod runner;
+mod strays;
 
 use std::{collections::BTreeSet, path::Path};
 

@@ -85,6 +85,10 @@ impl Runner for LocalRunner {
     }
 
     /// The dead owner's watchdog has ended its processes.
+    fn has_vacated(&self, workspace: &std::path::Path) -> bool {
+        super::strays::is_vacant(workspace)
+    }
+
     async fn sweep(&self, _target: &Target, _owner: &str) -> Result<(), NodeFailure> {
         Ok(())
     }

@@ -33,10 +33,26 @@ impl Mask {
     ///
     /// If the values are hundreds of megabytes long.
     pub fn new(secrets: impl IntoIterator<Item = impl AsRef<[u8]>>) -> Self {
-        let mut forms: Vec<_> = secrets
-            .into_iter()
-            .flat_map(|secret| forms::of(secret.as_ref()))
-            .collect();
+        Self::of_forms(
+            secrets
+                .into_iter()
+                .flat_map(|secret| forms::of(secret.as_ref()))
+                .collect(),
+        )
+    }
+
+    /// A mask for the secrets of both.
+    pub(crate) fn union(&self, other: &Self) -> Self {
+        match (&self.0, &other.0) {
+            (Some(own), Some(other)) if own.forms != other.forms => {
+                Self::of_forms([&own.forms[..], &other.forms].concat())
+            }
+            (None, _) => other.clone(),
+            _ => self.clone(),
+        }
+    }
+
+    fn of_forms(mut forms: Vec<Vec<u8>>) -> Self {
         forms.sort();
         forms.dedup();
         Self((!forms.is_empty()).then(|| Arc::new(Matcher::new(forms))))
