@@ -120,7 +120,9 @@ impl Runner for BrokenRunner {
         Ok(())
     }
 
-    async fn shutdown(&self) {}
+    async fn shutdown(&self) -> Result<(), NodeFailure> {
+        Ok(())
+    }
 }
 
 #[tokio::test]

@@ -14,6 +14,7 @@ mod profiles;
 mod random_graphs;
 mod resume;
 mod resume_edges;
+mod stores;
 mod survival;
 mod viewer;
 mod workspaces;

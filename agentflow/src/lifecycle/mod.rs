@@ -21,6 +21,7 @@ mod preflight;
 mod pump;
 mod reuse;
 mod run;
+mod runners;
 mod scheduler;
 mod services;
 mod start;

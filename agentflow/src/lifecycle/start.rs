@@ -1,7 +1,7 @@
 //! One start of a run: what is set up before the scheduler, and taken down after it.
 
 use std::{
-    collections::{HashMap, HashSet, hash_map::Entry},
+    collections::{HashMap, HashSet},
     convert::Infallible,
     fs::DirBuilder,
     os::unix::fs::DirBuilderExt,
@@ -10,28 +10,28 @@ use std::{
     time::Duration,
 };
 
-use futures_util::future::join_all;
-use tokio::time::timeout;
-
 use super::{
-    ResilientOrchestrator, RunError, RunEventKind, blocking, budget::Budget, events::Audience,
-    guarded, ledger::Ledger, scheduler::Scheduler, services::Services, stop::Stop,
+    ResilientOrchestrator, RunError, RunEventKind, blocking,
+    budget::Budget,
+    events::Audience,
+    guarded,
+    ledger::Ledger,
+    runners::{self, Runners},
+    scheduler::Scheduler,
+    services::Services,
+    stop::Stop,
 };
 use crate::{
-    BoxError, GraphSpec, Problem, Problems, RunName,
+    GraphSpec, Problem, Problems, RunName,
     graph::{GraphOptions, NodeKind, WorkSpec, template::Template, value::Value},
     store::{
         At, Executables, Journal, Owner, RunFailure, RunFiles, RunWorkspace, StoreError, StoredRun,
         Tally,
     },
-    target::{self, RunContext, Runner, Target, TargetKind},
+    target::{RunContext, Target},
     trace::{Stage, Usage},
-    workspace::{self, Copies},
+    workspace::Copies,
 };
-
-const SWEEP_TIMEOUT: Duration = Duration::from_secs(60);
-
-type Runners = HashMap<TargetKind, Arc<dyn Runner>>;
 
 pub(super) async fn run(
     orchestrator: ResilientOrchestrator,
@@ -74,12 +74,12 @@ pub(super) async fn run(
         observers: orchestrator.observers.as_slice().into(),
     };
     let mut start = Start {
+        runners: Runners::new(&orchestrator, &context),
         orchestrator,
         owner,
         context,
         audience,
         stop,
-        runners: Runners::new(),
     };
     let watching = watch_for_cancel(start.owner.cancel_request(), start.stop.clone());
     let running = async { Ok::<_, RunError>(start.prepare(spec, template).await?.run().await) };
@@ -87,16 +87,9 @@ pub(super) async fn run(
         ended = running => ended,
         never = watching => match never {},
     };
-    shut_down(&start.runners).await;
     // If the engine has gone away, the owner's file stays, and a later start clears what is left.
-    let targets = if ended.is_ok() {
-        &start.owner.leftovers.targets[..]
-    } else {
-        &[]
-    };
-    let is_clear = start
-        .clear(&start.owner, targets, &mut start.runners.clone())
-        .await;
+    let is_clear = start.runners.shut_down().await || ended.is_err();
+    runners::remove_scratch(&start.owner).await;
     start.sweep().await;
     // The run is owned until nothing of it is left running.
     let ended = ended.and_then(|(ledger, outcome)| Ok(ledger.finish(outcome)?));
@@ -198,7 +191,7 @@ impl Start {
         let services = Arc::new(Services {
             files,
             copies,
-            runners: self.runners.clone(),
+            runners: self.runners.made.clone(),
             images,
             adapters: self.orchestrator.adapters.clone(),
             hooks: self.orchestrator.hooks.clone(),
@@ -220,26 +213,16 @@ impl Start {
         ))
     }
 
-    fn runner(&self, runners: &mut Runners, kind: TargetKind) -> Result<Arc<dyn Runner>, Problem> {
-        Ok(Arc::clone(match runners.entry(kind) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => entry.insert(match self.orchestrator.runners.get(&kind) {
-                Some(make) => make(&self.context),
-                None => target::runner(kind, &self.context)?,
-            }),
-        }))
-    }
-
     /// Makes every target ready, and returns the id of each one's image.
     async fn provision(&mut self) -> Result<HashMap<Arc<Target>, Option<Arc<str>>>, RunError> {
-        let (mut images, mut problems, mut runners) = (HashMap::new(), Vec::new(), Runners::new());
+        let (mut images, mut problems) = (HashMap::new(), Vec::new());
         let progress = |step: &str| {
             tracing::info!(step, "provisioning");
             self.audience
                 .tell(|| RunEventKind::Provisioning(step.into()));
         };
         for target in &self.owner.leftovers.targets {
-            let provisioned = match self.runner(&mut runners, target.kind()) {
+            let provisioned = match self.runners.of(target.kind()) {
                 Ok(runner) => {
                     let provision = self
                         .stop
@@ -258,7 +241,6 @@ impl Start {
                 Err(_) => {}
             }
         }
-        self.runners = runners;
         if self.stop.reason().is_some() {
             return Err(RunError::Cancelled);
         }
@@ -267,65 +249,9 @@ impl Start {
             .map_err(RunError::Preflight)
     }
 
-    /// Clears what the store's dead owners left. What can't be reached now is left for next time.
     async fn sweep(&self) {
-        let mut runners = Runners::new();
-        for dead in Owner::dead(&self.orchestrator.store) {
-            // An engine may finish making a container after the process that asked for it has died,
-            // so an owner is forgotten only by the second sweep.
-            if self.stop.reason().is_none()
-                && self
-                    .clear(&dead, &dead.leftovers.targets, &mut runners)
-                    .await
-                && dead.mark_swept()
-            {
-                dead.release();
-            }
-        }
-        shut_down(&runners).await;
-    }
-
-    /// Removes an owner's scratch directory and what it has on these targets. Returns whether all
-    /// of that is gone.
-    async fn clear(&self, owner: &Owner, targets: &[Arc<Target>], runners: &mut Runners) -> bool {
-        let mut is_clear = true;
-        for target in targets {
-            let sweep = async {
-                let runner = self.runner(runners, target.kind())?;
-                Ok::<_, BoxError>(
-                    timeout(
-                        SWEEP_TIMEOUT,
-                        guarded(Stage::Runner, runner.sweep(target, &owner.token)),
-                    )
-                    .await??,
-                )
-            };
-            if let Err(error) = sweep.await {
-                tracing::warn!(%error, "could not clear what a run left; its next start will");
-                is_clear = false;
-            }
-        }
-        let scratch = owner.leftovers.scratch.clone();
-        if std::fs::remove_dir(&scratch).is_err() {
-            blocking(false, move || workspace::discard(&scratch)).await;
-        }
-        is_clear
-    }
-}
-
-async fn shut_down(runners: &Runners) {
-    let shut_down = |runner: Arc<dyn Runner>| {
-        guarded(Stage::Runner, async move {
-            runner.shutdown().await;
-            Ok(())
-        })
-    };
-    for failure in join_all(runners.values().cloned().map(shut_down))
-        .await
-        .into_iter()
-        .filter_map(Result::err)
-    {
-        tracing::warn!(%failure, "a runner could not shut down");
+        let runners = Runners::new(&self.orchestrator, &self.context);
+        runners.sweep(&self.stop).await;
     }
 }
 

@@ -41,12 +41,12 @@ pub trait Runner: Send + Sync + 'static {
         true
     }
 
-    /// Removes what an owner of a run left behind: one that is known to be dead, or this runner's
-    /// own, after [`shutdown`](Self::shutdown).
+    /// Removes what a run left behind, whose owner is known to be dead.
     async fn sweep(&self, target: &Target, owner: &str) -> Result<(), NodeFailure>;
 
-    /// Waits until everything that this runner made is gone.
-    async fn shutdown(&self);
+    /// Waits until everything that this runner made is gone. After an error, a later start of any
+    /// run calls [`sweep`](Self::sweep).
+    async fn shutdown(&self) -> Result<(), NodeFailure>;
 }
 
 /// What a runner is told about its run.

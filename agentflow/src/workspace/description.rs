@@ -91,10 +91,6 @@ impl Workspace {
         }
     }
 
-    pub(crate) fn is_live(&self) -> bool {
-        matches!(self.source, Source::Live(_))
-    }
-
     /// Everything that would keep a run from starting with this workspace.
     pub fn check(&self) -> Vec<Problem> {
         let mut reasons = Vec::from_iter(self.check_source().err());

@@ -97,7 +97,7 @@ async fn own_engine_names_a_full_disk() {
     let mask = sandbox.launch(&fill).await.unwrap();
     let failure = finish(&mut *sandbox, mask).await.unwrap_err();
     assert_eq!(failure.class, FailureClass::DiskFull);
-    local.shutdown().await;
+    local.shutdown().await.unwrap();
 
     // The disk of the runtime directory.
     let mut agent = rig.agent_spec().await;

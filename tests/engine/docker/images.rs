@@ -134,7 +134,7 @@ async fn an_engine_that_cannot_be_used_is_named() {
             message.contains(host) && message.contains(advice),
             "{message}"
         );
-        rig.runner.shutdown().await;
+        rig.runner.shutdown().await.unwrap();
     }
 }
 

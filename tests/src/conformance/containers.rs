@@ -6,11 +6,14 @@ use agentflow::target::Invocation;
 
 use super::{ContainerHarness, Rig, lifetime::assert_no_beat, run, sh};
 
-/// A command has a home too.
+/// A command has a home and a name too.
 pub async fn the_process_has_no_privileges(harness: impl ContainerHarness) {
     let rig = Rig::new(harness);
     let spec = rig.spec().await;
-    rig.stdout(&spec, "touch ~/file").await;
+    let name = rig
+        .stdout(&spec, "touch ~/file && echo $USER $LOGNAME")
+        .await;
+    assert_eq!(name, "agent agent\n");
     let mut grep = Invocation::new("grep");
     let fields = "^(CapEff|CapBnd|NoNewPrivs|SigIgn)";
     grep.args = ["-E", fields, "/proc/self/status"].map(Into::into).into();

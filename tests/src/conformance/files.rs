@@ -139,7 +139,7 @@ pub async fn nothing_in_the_runtime_directory_leads_out_of_it(harness: impl Harn
 
     run(&mut *sandbox, &sh("chmod 000 ~/locked ~/..")).await;
     drop(sandbox);
-    rig.runner.shutdown().await;
+    rig.runner.shutdown().await.unwrap();
     assert_eq!(names(&outside), ["file"]);
     rig.close().await;
 }

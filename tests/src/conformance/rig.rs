@@ -116,7 +116,7 @@ impl<H: Harness> Rig<H> {
 
     /// Shuts the runner down, and checks that it left nothing.
     pub async fn close(self) {
-        self.runner.shutdown().await;
+        self.runner.shutdown().await.unwrap();
         assert_eq!(self.harness.leftovers(&self.context.owner).await, 0);
         let left = Vec::from_iter(fs::read_dir(&self.context.scratch).unwrap());
         assert!(left.is_empty(), "{left:?}");

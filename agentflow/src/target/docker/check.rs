@@ -1,7 +1,5 @@
 //! What preflight finds wrong with a Docker target.
 
-use std::path::Path;
-
 use super::settings::{Docker, Network, Source};
 use crate::{
     Problem,

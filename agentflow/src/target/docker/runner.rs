@@ -99,12 +99,11 @@ impl Runner for DockerRunner {
         self.containers().await?.sweep(owner).await
     }
 
-    async fn shutdown(&self) {
+    async fn shutdown(&self) -> Result<(), NodeFailure> {
         self.namespaces.clear();
-        if let Some(containers) = self.containers.get()
-            && let Err(failure) = containers.close().await
-        {
-            tracing::warn!(%failure, owner = self.owner, "some containers may be left");
+        match self.containers.get() {
+            Some(containers) => containers.close().await,
+            None => Ok(()),
         }
     }
 }

@@ -22,6 +22,8 @@ agentflow_largest=
 begin() {
   agentflow_marker=$1 agentflow_largest=$2
   cd "$3" || exit 70
+  # The image's /etc/passwd seldom has the invoking user, and programs ask these first.
+  export USER="${USER:-agent}" LOGNAME="${LOGNAME:-agent}"
 }
 
 # say FORMAT: prints on both streams. An agent may leave a full pipe in non-blocking mode.

@@ -84,18 +84,19 @@ impl Runner for LocalRunner {
         }))
     }
 
-    /// The dead owner's watchdog has ended its processes.
-    fn has_vacated(&self, workspace: &std::path::Path) -> bool {
+    fn has_vacated(&self, workspace: &Path) -> bool {
         super::strays::is_vacant(workspace)
     }
 
+    /// The dead owner's watchdog has ended its processes.
     async fn sweep(&self, _target: &Target, _owner: &str) -> Result<(), NodeFailure> {
         Ok(())
     }
 
-    async fn shutdown(&self) {
+    async fn shutdown(&self) -> Result<(), NodeFailure> {
         self.groups.close();
         self.background.idle().await;
+        Ok(())
     }
 }
 

@@ -7,11 +7,35 @@ use base64::{
     prelude::{BASE64_STANDARD_NO_PAD, BASE64_URL_SAFE_NO_PAD},
 };
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_encode};
+use serde_json::Value;
 
 use super::Mask;
 
-/// Every byte string that gives `secret` away.
+/// Every byte string that gives `secret` away. If it is a login in JSON, so do the tokens in it,
+/// which programs take out and print alone.
 pub(super) fn of(secret: &[u8]) -> Vec<Vec<u8>> {
+    let login = serde_json::from_slice(secret).unwrap_or_default();
+    let tokens = tokens(&login).into_iter().map(str::as_bytes);
+    tokens.chain([secret]).flat_map(of_value).collect()
+}
+
+/// The strings whose keys name a credential. The rest, such as a URL or a scope, is ordinary text.
+fn tokens(login: &Value) -> Vec<&str> {
+    const ENDINGS: [&str; 6] = ["token", "key", "secret", "password", "access", "refresh"];
+    let is_credential = |key: &str| ENDINGS.iter().any(|end| key.to_lowercase().ends_with(end));
+    match login {
+        Value::Array(items) => items.iter().flat_map(tokens).collect(),
+        Value::Object(fields) => (fields.iter())
+            .flat_map(|(key, value)| match value {
+                Value::String(token) if is_credential(key) => vec![token.as_str()],
+                _ => tokens(value),
+            })
+            .collect(),
+        _ => Vec::new(),
+    }
+}
+
+fn of_value(secret: &[u8]) -> Vec<Vec<u8>> {
     let secret = secret.trim_ascii();
     if secret.len() < Mask::SHORTEST {
         return Vec::new();
@@ -71,7 +95,7 @@ fn escaped(text: &str) -> Vec<String> {
 
 /// `text` inside a JSON string as JavaScript and Rust, Python, Go and PHP write it.
 fn json_escaped(text: &str) -> [String; 4] {
-    let quoted = serde_json::Value::from(text).to_string();
+    let quoted = Value::from(text).to_string();
     let minimal = &quoted[1..quoted.len() - 1];
     let with_unicode_escapes = |needs_one: fn(char) -> bool| -> String {
         let escape = |c: char| -> String {

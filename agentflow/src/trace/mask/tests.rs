@@ -66,6 +66,22 @@ fn each_line_of_a_long_secret_is_hidden() {
 }
 
 #[test]
+fn the_tokens_of_a_login_are_hidden_alone() {
+    let login = json!({
+        "auth_mode": "subscription",
+        "token_uri": "https://login.example/token",
+        "accounts": [{ "accessToken": "first-of-two-tokens", "refresh": "second-of-two-tokens" }],
+    });
+    for file in [format!("{login}"), format!("{login:#}")] {
+        let mask = Mask::new([file]);
+        let header = mask.text("Bearer first-of-two-tokens; second-of-two-tokens");
+        assert_eq!(header, "Bearer [masked]; [masked]");
+        let ordinary = "a subscription at https://login.example/token";
+        assert_eq!(mask.text(ordinary), ordinary);
+    }
+}
+
+#[test]
 fn placeholders_are_passed_over() {
     assert!(Mask::new(["", "x", "none", "ollama", "  dummy  \n"]).is_empty());
     assert!(!Mask::new(["12345678"]).is_empty());

@@ -111,12 +111,15 @@ impl Runner for KubernetesRunner {
         self.namespace(settings(target)?).await?.sweep(owner).await
     }
 
-    async fn shutdown(&self) {
+    async fn shutdown(&self) -> Result<(), NodeFailure> {
         self.background.idle().await;
-        for namespace in self.namespaces.lock().await.values() {
-            if let Err(failure) = namespace.sweep(&self.owner).await {
-                tracing::warn!(%failure, owner = self.owner, "some Pods may be left");
-            }
-        }
+        let namespaces = self.namespaces.lock().await;
+        let sweeps = namespaces
+            .values()
+            .map(|namespace| namespace.sweep(&self.owner));
+        futures_util::future::join_all(sweeps)
+            .await
+            .into_iter()
+            .collect()
     }
 }
