@@ -84,7 +84,10 @@ async fn a_deletion_is_told_from_an_exit() {
 #[tokio::test]
 async fn a_full_quota_is_waited_for_but_not_forever() {
     let rig = Rig::new(Cluster::shared().await);
-    let namespace = rig.harness.namespace("*").await;
+    let namespace = rig
+        .harness
+        .namespace("create,list,watch,delete,deletecollection,get")
+        .await;
     let quota = format!("-n {namespace} create quota q --hard=pods=1,limits.memory=1Gi");
     rig.harness.kubectl(&quota).await;
     let target = busybox().namespace(&namespace).memory_mib(64);
@@ -117,6 +120,59 @@ async fn what_no_pod_could_pass_is_refused_before_any_starts() {
         let provisioned = rig.runner.provision(&target.into(), &|_| ()).await;
         assert_infrastructure(&provisioned.unwrap_err(), false, says);
     }
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_pod_that_stops_answering_is_given_up() {
+    let rig = Rig::new(Cluster::shared().await);
+    let mut sandbox = rig.open(&rig.spec().await).await;
+    let pod = rig.harness.pod_name(&rig.context.owner).await;
+    let freeze = format!("exec {pod} -c files -- kill -STOP -1");
+    rig.harness.kubectl(&freeze).await;
+    let failure = sandbox.collect(&Mask::default()).await.unwrap_err();
+    assert_infrastructure(&failure, true, "while files were being copied");
+    drop(sandbox);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_copy_that_is_cut_midway_is_a_failure() {
+    let rig = Rig::new(Cluster::shared().await);
+    let spec = rig.spec().await;
+    let mut sandbox = rig.open(&spec).await;
+    run(&mut *sandbox, &sh("truncate -s 8G large"))
+        .await
+        .success();
+    let pod = rig.harness.pod_name(&rig.context.owner).await;
+    let cut = async {
+        let files = || std::fs::read_dir(&spec.workspace).unwrap().count();
+        eventually("the copy began", async || files() > 0).await;
+        rig.harness
+            .kubectl(&format!("delete pod {pod} --force"))
+            .await;
+    };
+    let mask = Mask::default();
+    let (copied, ()) = tokio::join!(sandbox.collect(&mask), cut);
+    assert_infrastructure(&copied.unwrap_err(), true, "Pod");
+    assert!(!spec.workspace.join("large").exists());
+    drop(sandbox);
+    rig.close().await;
+}
+
+#[tokio::test]
+async fn a_huge_sparse_file_is_refused_before_it_is_copied() {
+    let rig = Rig::new(Cluster::shared().await);
+    let mut sandbox = rig.open(&rig.spec().await).await;
+    run(&mut *sandbox, &sh("truncate -s 1024G huge"))
+        .await
+        .success();
+    let failure = sandbox.collect(&Mask::default()).await.unwrap_err();
+    assert_eq!(
+        failure.to_string(),
+        r#"limit: "huge": a file is larger than 16 GiB"#
+    );
+    drop(sandbox);
     rig.close().await;
 }
 

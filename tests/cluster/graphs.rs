@@ -11,7 +11,7 @@ use agentflow::{
 use agentflow_tests::conformance::eventually;
 use tempfile::TempDir;
 
-use crate::cluster::{Cluster, busybox, holds};
+use crate::cluster::{Cluster, busybox, holds, state};
 
 #[derive(Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 struct Draft {
@@ -201,7 +201,38 @@ async fn a_cancelled_run_resumes_with_its_finished_work() {
     let run = run.unwrap();
     let (first, resumed) = run.output().unwrap();
     assert_eq!(resumed.stdout, first.stdout);
-    assert_eq!(run.node("first").unwrap().attempts.len(), 1);
+    let first = run.node("first").unwrap();
+    assert_eq!(first.attempts.len(), 1);
+    assert_eq!(
+        first.fingerprint.image.as_deref(),
+        Some("agentflow-busybox")
+    );
+}
+
+/// The program gets what a Pod with the runner's service account has, and no kubeconfig.
+#[tokio::test]
+async fn the_credentials_of_a_pod_are_found() {
+    let cluster = Cluster::shared().await;
+    let directory = tempfile::tempdir().unwrap();
+    let token = cluster.kubectl("create token agentflow").await;
+    let script = r#"
+        account=/var/run/secrets/kubernetes.io/serviceaccount
+        mount -t tmpfs tmpfs /var/run && mkdir -p $account && cp "$CA" $account/ca.crt || exit
+        printf %s "$TOKEN" >$account/token && printf agentflow >$account/namespace
+        exec "$0" hello kubernetes "$HOME""#;
+    let mut program = tokio::process::Command::new("unshare");
+    program.args(["--mount", "sh", "-c", script, env!("CARGO_BIN_EXE_subject")]);
+    program
+        .env_remove("KUBECONFIG")
+        .env("HOME", directory.path());
+    program
+        .env("CA", state("ca.crt"))
+        .env("TOKEN", token.trim());
+    program
+        .env("KUBERNETES_SERVICE_HOST", "127.0.0.1")
+        .env("KUBERNETES_SERVICE_PORT", "6443");
+    let ended = program.output().await.unwrap();
+    assert_eq!(ended.stdout, b"\"hello\\n\"\n", "{ended:?}");
 }
 
 #[test]

@@ -106,6 +106,15 @@ async fn a_secret_reaches_no_spec_no_log_and_no_file_of_the_host() {
     rig.close().await;
 }
 
+#[tokio::test]
+async fn git_trusts_the_workspace_whatever_the_image_says() {
+    let rig = Rig::new(Cluster::shared().await);
+    let spec = rig.spec_on(Kubernetes::image("agentflow-agents")).await;
+    let script = "export GIT_CONFIG_NOSYSTEM=1; git init -q && touch new && git status --short";
+    assert_eq!(rig.stdout(&spec, script).await, "?? new\n");
+    rig.close().await;
+}
+
 /// Debian's `sh` is not busybox's, and it too must reap orphans as the Pod's first process.
 #[tokio::test]
 async fn orphans_leave_no_zombies() {

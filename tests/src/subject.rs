@@ -195,7 +195,12 @@ pub async fn survives_kills(program: &'static str, engine: Option<&str>, default
                 break;
             }
             kills += 1;
-            match subject.run().map(|run| run.status()) {
+            // A child that was being started shares the owner's lock until its `exec`.
+            let status = eventually("the lock is released", async || {
+                Some(subject.run().map(|run| run.status()))
+                    .filter(|&status| status != Some(RunStatus::Running))
+            });
+            match status.await {
                 None | Some(RunStatus::Interrupted) => {}
                 // It was killed after it had ended, and a run that has ended retries what failed.
                 Some(RunStatus::Succeeded) => {

@@ -3,7 +3,7 @@
 use std::{
     fs,
     path::PathBuf,
-    process::{Command, Output},
+    process::{Child, Command, Output, Stdio},
 };
 
 use serde_json::Value;
@@ -64,6 +64,32 @@ impl Project {
         };
         command.args(words);
         command
+    }
+
+    /// Starts a graph on a pseudo-terminal, whose screen is the child's standard output.
+    pub fn on_terminal(&self, graph: &str) -> Child {
+        let mut script = Command::new("script");
+        script.args([
+            "--quiet",
+            "--return",
+            "--command",
+            "exec \"$FRONT\"",
+            "/dev/null",
+        ]);
+        script.envs([
+            ("FRONT", self.front),
+            ("GRAPH", graph),
+            ("TERM", "xterm"),
+            ("SHELL", "/bin/sh"),
+        ]);
+        script
+            .current_dir(&self.directory)
+            .env_remove("AGENTFLOW_STORE");
+        script
+            .stdin(Stdio::null())
+            .stdout(Stdio::piped())
+            .spawn()
+            .unwrap()
     }
 
     /// Runs a [`command`](Self::command) that must exit with `code`.

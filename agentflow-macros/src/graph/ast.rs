@@ -57,7 +57,11 @@ pub struct Node {
 
 pub enum Work {
     /// An actor, a command or a graph. Only its type tells which.
-    Leaf(Code),
+    Leaf {
+        code: Code,
+        /// Whether it is evaluated while the graph is built, and not when its turn comes.
+        is_known: bool,
+    },
     /// `graph.call(argument)`
     Call {
         graph: Expr,

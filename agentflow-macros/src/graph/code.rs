@@ -4,12 +4,12 @@ use quote::{ToTokens, quote, quote_spanned};
 use syn::{Expr, ExprAsync, Ident, Stmt, spanned::Spanned};
 
 use super::{
-    ast::Code,
+    ast::{Code, Work},
     exits,
     names::{FreeNames, as_name, key},
     parse::Reader,
     scope::Uses,
-    strays::Strays,
+    strays::{Strays, may_be_node},
 };
 use crate::{errors::error, runtime::generated_at};
 
@@ -22,10 +22,17 @@ impl Reader<'_> {
 
     /// An actor, a command or a graph. With no inputs it is evaluated while the graph is built,
     /// where `?` passes on the error of a function that builds a graph.
-    pub(super) fn leaf(&mut self, expr: Expr) -> Code {
+    pub(super) fn leaf(&mut self, mut expr: Expr) -> Work {
         let uses = self.uses(&FreeNames::of_expr(&expr), &[]);
-        let may_try = uses.inputs.is_empty();
-        self.pure(expr, uses, may_try)
+        let mut tries = false;
+        exits::in_expr(&mut expr, |exit| tries |= matches!(exit, Expr::Try(_)));
+        // A condition may be all that keeps `topic.unwrap()` from panicking.
+        let must_wait = self.is_conditional && may_be_node(&expr) && !matches!(expr, Expr::Path(_));
+        let is_known = uses.inputs.is_empty() && (tries || !must_wait);
+        Work::Leaf {
+            code: self.pure(expr, uses, is_known),
+            is_known,
+        }
     }
 
     /// The last expression of a body.

@@ -115,7 +115,7 @@ impl Emitter<'_> {
         };
         let mut chosen = self.chosen(settings);
         let builder = match &node.work {
-            Work::Leaf(code) => self.leaf(&id, code, settings),
+            Work::Leaf { code, is_known } => self.leaf(&id, code, *is_known, settings),
             Work::Call { graph, argument } => {
                 let (handles, closure) =
                     (argument.handles(), self.closure(argument, &argument.tokens));
@@ -159,7 +159,13 @@ impl Emitter<'_> {
         }
     }
 
-    fn leaf(&self, id: &TokenStream, code: &Code, settings: &Settings) -> TokenStream {
+    fn leaf(
+        &self,
+        id: &TokenStream,
+        code: &Code,
+        is_known: bool,
+        settings: &Settings,
+    ) -> TokenStream {
         let span = code.site();
         let support = self.runtime.support(span);
         // An option on the node itself must take effect. One that is inherited need not.
@@ -178,7 +184,7 @@ impl Emitter<'_> {
             pass("__profile", &settings.profile),
             pass("__target", &settings.target),
         );
-        if code.uses.inputs.is_empty() {
+        if is_known {
             let value = self.immediate(code);
             return quote_spanned!(span=> #support::bind(#id, #profile, #target, #value));
         }

@@ -24,6 +24,8 @@ use crate::{errors::Errors, runtime::Runtime};
 /// Turns syntax into a [`Graph`]. Where it reports an error, it goes on with a placeholder.
 pub struct Reader<'a> {
     pub scope: Scope,
+    /// Whether the body that is being read may never run.
+    pub is_conditional: bool,
     pub errors: &'a mut Errors,
     pub runtime: &'a Runtime,
 }
@@ -46,6 +48,7 @@ pub fn graph(header: Header, runtime: &Runtime, errors: &mut Errors) -> Graph {
     } = header;
     let mut reader = Reader {
         scope: Scope::default(),
+        is_conditional: false,
         errors,
         runtime,
     };
@@ -104,6 +107,10 @@ impl Reader<'_> {
                 loop_follows |= matches!(binding.value, Expr::Loop(_));
                 self.scope.set(&binding.name, Meaning::Later);
             }
+        }
+        self.refuse_stale_first_values(&statements);
+        for error in statements.iter().filter_map(Statement::misplaced_cfg) {
+            self.errors.push(error);
         }
         statements
     }
@@ -222,6 +229,8 @@ impl Reader<'_> {
             .retain(|attribute| !is_node_attribute(attribute) && !attribute.path().is_ident("doc"));
         let (unroll, max_rounds) = (options.take("unroll"), options.take("max_rounds"));
         let settings = self.node_settings(&options);
+        let was_conditional = self.is_conditional;
+        self.is_conditional |= is_control(&value) && unroll.is_none();
         let work = match value {
             Expr::Async(task) => Work::Task(self.task(task, output.is_some())),
             Expr::ForLoop(each) if unroll.is_some() => self.unrolled(each),
@@ -237,11 +246,12 @@ impl Reader<'_> {
             }
             Expr::While(repeat) => {
                 self.errors.push(no_while(&repeat));
-                Work::Leaf(self.leaf(unit(Span::call_site())))
+                self.leaf(unit(Span::call_site()))
             }
             Expr::MethodCall(call) if is_call => self.call(call),
-            other => Work::Leaf(self.leaf(other)),
+            other => self.leaf(other),
         };
+        self.is_conditional = was_conditional;
         let source = self
             .scope
             .source(name.iter().cloned().collect(), SourceKind::Node);

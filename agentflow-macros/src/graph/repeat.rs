@@ -62,6 +62,39 @@ impl Reader<'_> {
         locals.carried.push(Carried { name, statement });
     }
 
+    /// A `let mut` is evaluated when its loop starts, so what it reads must not change before that.
+    pub(super) fn refuse_stale_first_values(&mut self, statements: &[Statement]) {
+        let mut changed = Vec::new();
+        for statement in statements.iter().rev() {
+            match statement {
+                Statement::Expr { expr, .. } => {
+                    let names = FreeNames::of_statements(&[Stmt::Expr(
+                        expr.clone(),
+                        Some(Default::default()),
+                    )]);
+                    changed.extend(names.assigned.iter().chain(&names.altered).map(key));
+                }
+                Statement::Let(binding) if binding.mutability.is_some() => {
+                    let mut names = FreeNames::of_expr(&binding.value).mentions.into_iter();
+                    if let Some(stale) = names.find(|read| changed.contains(&key(&read.name))) {
+                        self.errors.add(
+                            &stale.name,
+                            format!(
+                                "`{}` gets a new value between this `let mut` and its loop",
+                                stale.name
+                            ),
+                            "move the `let mut` down to just above the loop",
+                        );
+                    }
+                }
+                Statement::Let(binding) if matches!(binding.value, Expr::Loop(_)) => {
+                    changed.clear()
+                }
+                Statement::Let(binding) => changed.push(key(&binding.name)),
+            }
+        }
+    }
+
     pub(super) fn repeat(
         &mut self,
         repeat: ExprLoop,

@@ -73,6 +73,24 @@ pub enum Statement {
     },
 }
 
+impl Statement {
+    /// The error for a `#[cfg]` on anything but a node, which alone keeps its attributes.
+    pub fn misplaced_cfg(&self) -> Option<syn::Error> {
+        let attributes = match self {
+            Self::Let(binding) => binding.mutability.map(|_| &binding.attributes)?,
+            Self::Expr { attributes, .. } => attributes,
+        };
+        let cfg = attributes
+            .iter()
+            .find(|attribute| attribute.path().is_ident("cfg"))?;
+        Some(error(
+            cfg,
+            "`#[cfg]` can leave out only the `let` of a node",
+            "test `cfg!(…)` in a condition",
+        ))
+    }
+}
+
 pub fn sort(statement: Stmt) -> syn::Result<Statement> {
     let (expr, semicolon) = match statement {
         Stmt::Local(local) => return Let::parse(local).map(Box::new).map(Statement::Let),

@@ -59,7 +59,7 @@ impl VisitMut for Strays<'_> {
 }
 
 /// Whether `expr` is written the way that actors and commands are.
-fn may_be_node(expr: &Expr) -> bool {
+pub fn may_be_node(expr: &Expr) -> bool {
     let ends_with = |function: &Expr, test: &dyn Fn(&[&Ident]) -> bool| match function {
         Expr::Path(path) => test(&Vec::from_iter(
             path.path.segments.iter().map(|part| &part.ident),
@@ -70,7 +70,10 @@ fn may_be_node(expr: &Expr) -> bool {
     while let Expr::MethodCall(call) = start {
         start = &call.receiver;
     }
-    let is_constructor = |path: &[&Ident]| path.last().is_some_and(|name| is_capitalized(name));
+    let is_constructor = |path: &[&Ident]| match path {
+        [.., name, function] if *function == "new" => is_capitalized(name),
+        _ => path.last().is_some_and(|name| is_capitalized(name)),
+    };
     let is_command = |path: &[&Ident]| matches!(path, [.., name, _] if *name == "Command");
     match (expr, start) {
         (Expr::Struct(_), _) => true,

@@ -29,7 +29,7 @@ use crate::{
     trace::{Event, NodeFailure, Usage},
 };
 
-/// One kind of agent.
+/// One kind of agent. `docs/custom-backends.md` in the repository builds one, step by step.
 pub trait Adapter: Send + Sync + 'static {
     /// Everything that this agent can't honour and that the capability table can't express.
     ///
@@ -113,6 +113,12 @@ pub trait Decoder: Send {
 
     /// Whether the agent's last event has been seen, so that it only has to exit.
     fn is_done(&self) -> bool;
+
+    /// How the lines begin that carry only a fragment of a message, which a later line repeats
+    /// whole. They are neither decoded nor stored, since no mask finds a secret that spans several.
+    fn fragments(&self) -> &'static [&'static str] {
+        &[]
+    }
 
     /// What the whole turn cost in US dollars, for an agent that tells only with its last event.
     /// Its [`Event::Usage`]s then carry no cost.

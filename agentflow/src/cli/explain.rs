@@ -34,8 +34,9 @@ pub(super) fn headline(run: &RunRecord) -> Text {
     text
 }
 
-/// The node that ended the run, then other failed nodes, each with its cause.
-pub(super) fn failures(run: &StoredRun, nodes: &[NodeRecord]) -> Result<Text> {
+/// The node that ended the run, then a few or `all` other failed nodes, each with its cause.
+pub(super) fn failures(run: &StoredRun, nodes: &[NodeRecord], all: bool) -> Result<Text> {
+    let most = if all { usize::MAX } else { MOST_FAILURES };
     let ending = run.record().failure.as_ref();
     let culprit = ending.and_then(|ending| ending.node.as_ref());
     let is_culprit = |node: &NodeRecord| Some(&node.id) == culprit;
@@ -47,13 +48,13 @@ pub(super) fn failures(run: &StoredRun, nodes: &[NodeRecord]) -> Result<Text> {
     if let Some(ending) = ending.filter(|_| !failed.first().is_some_and(|node| is_culprit(node))) {
         text.end().block(0, Style::Bad, &ending.to_string());
     }
-    for node in failed.iter().take(MOST_FAILURES) {
+    for node in failed.iter().take(most) {
         text.end()
             .put(Style::Bold, &node.id)
             .line(Style::Bad, " failed");
         text.append(failure(run, node)?);
     }
-    if let more @ 1.. = failed.len().saturating_sub(MOST_FAILURES) {
+    if let more @ 1.. = failed.len().saturating_sub(most) {
         text.end()
             .line(Style::Dim, format_args!("and {more} more failed"));
     }

@@ -1,11 +1,11 @@
 //! The only way to the terminal.
 //!
 //! Agents write much of what is shown, so everything is escaped on its way into a [`Text`], and
-//! nothing but a `Text` or JSON is printed.
+//! nothing but a `Text` or JSON is printed there.
 
 use std::{
     fmt::{Display, Write as _},
-    io::{self, Write},
+    io::{self, IsTerminal, Write},
 };
 
 use serde::Serialize;
@@ -156,6 +156,15 @@ pub(super) fn json(value: &impl Serialize) -> io::Result<String> {
         }
     }
     Ok(safe + "\n")
+}
+
+/// Prints what a file or another program needs byte for byte. A terminal gets it as `shown`.
+pub(super) fn print_data(data: &str, shown: impl FnOnce(&str) -> Text) -> io::Result<()> {
+    if io::stdout().is_terminal() {
+        shown(data).print()
+    } else {
+        io::stdout().write_all(data.as_bytes())
+    }
 }
 
 pub(super) fn print_json(value: &impl Serialize) -> io::Result<()> {

@@ -7,7 +7,8 @@ use serde_json::value::RawValue;
 use super::{
     Candidate,
     attempt::Attempt,
-    pump::{Listener, Patience, Session, Tail, last_lines, out_of_memory},
+    output::{Listener, Tail, last_lines},
+    pump::{Patience, Session, out_of_memory},
     services::Services,
     transcript::Transcript,
 };
@@ -20,7 +21,7 @@ use crate::{
         value::Value,
     },
     store::Json,
-    target::{Invocation, Layout},
+    target::{Invocation, Layout, SecretUse},
     trace::{FailureClass, Mask, Stage},
 };
 
@@ -62,8 +63,18 @@ fn request<'a>(work: &'a ActorWork, prompt: &'a str, layout: &'a Layout) -> Requ
 }
 
 fn prepare(adapter: &dyn Adapter, request: &Request<'_>) -> Result<Invocation, NodeFailure> {
-    guarded(Stage::Preparation, || adapter.prepare(request))
-        .map_err(|failure| failure.at(Stage::Preparation))
+    let mut invocation = guarded(Stage::Preparation, || adapter.prepare(request))
+        .map_err(|failure| failure.at(Stage::Preparation))?;
+    // The agent's tools can read every file of the profile's, whatever the adapter has a use for.
+    for file in request.profile.secret_files() {
+        if !invocation.secrets.iter().any(|used| used.file == *file) {
+            invocation.secrets.push(SecretUse {
+                file: file.clone(),
+                env: None,
+            });
+        }
+    }
+    Ok(invocation)
 }
 
 pub(super) fn first_invocation(
@@ -145,7 +156,7 @@ async fn turn(
         linger: settings.post_result_timeout.unwrap_or(POST_RESULT_TIMEOUT),
     };
     // A secret may have been rotated since the last turn, whose files are still there.
-    let mask = session.launch(invocation).await?.union(&attempt.mask);
+    let mut mask = session.launch(invocation).await?.union(&attempt.mask);
     attempt.mask = mask.clone();
     attempt.progress.record.usage_is_partial = true;
     attempt.progress.report();
@@ -155,10 +166,12 @@ async fn turn(
         Tail::default(),
     );
     let exit = session
-        .follow(&mask, patience, &mut transcript, &mut stderr)
-        .await?;
+        .follow(&mut mask, patience, &mut transcript, &mut stderr)
+        .await;
     let is_done = transcript.is_done();
-    let decoder = transcript.end()?;
+    let ended = exit.and_then(|exit| Ok((exit, transcript.end()?)));
+    attempt.mask = mask;
+    let (exit, decoder) = ended?;
     let record = &mut attempt.progress.record;
     record.exit_code = exit.map(|exit| exit.code);
     let answer = decoder

@@ -4,7 +4,8 @@ use std::time::Duration;
 
 use super::{
     attempt::Attempt,
-    pump::{Patience, Session, Tail, last_lines, out_of_memory},
+    output::{Tail, last_lines},
+    pump::{Patience, Session, out_of_memory},
 };
 use crate::{
     Command, CommandOutput, NodeFailure, graph::value::Value, target::Invocation,
@@ -24,7 +25,7 @@ pub(super) async fn run(
     };
     let (mut stdout, mut stderr) = (Tail::default(), Tail::default());
     let exit = session
-        .follow(&attempt.mask, patience, &mut stdout, &mut stderr)
+        .follow(&mut attempt.mask, patience, &mut stdout, &mut stderr)
         .await?;
     let exit = exit.expect("a command is never done before it exits");
     attempt.progress.record.exit_code = Some(exit.code);

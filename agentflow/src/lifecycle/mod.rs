@@ -17,6 +17,7 @@ mod job;
 mod ledger;
 mod lineage;
 mod orchestrator;
+mod output;
 mod preflight;
 mod pump;
 mod reuse;

@@ -127,6 +127,20 @@ impl ResilientOrchestrator {
     ///
     /// The run never waits for the reader. One that falls 4,096 events behind gets `Err` with the
     /// number that it missed; the store has them all.
+    ///
+    /// ```
+    /// use agentflow::prelude::*;
+    /// use futures_util::StreamExt;
+    ///
+    /// # #[tokio::main] async fn main() -> Result<(), BoxError> {
+    /// let graph = graph!("answer", { async { 42 } })?;
+    /// let mut orchestrator = ResilientOrchestrator::temporary()?;
+    /// let events = orchestrator.events().for_each(async |event| println!("{event:?}"));
+    /// // The orchestrator moves into the future, so the stream ends with the run.
+    /// let (run, ()) = tokio::join!(async move { orchestrator.run(&graph).await }, events);
+    /// assert_eq!(run?.output()?, 42);
+    /// # Ok(()) }
+    /// ```
     pub fn events(&mut self) -> impl Stream<Item = Result<RunEvent, u64>> + Send + Unpin + use<> {
         let (sender, receiver) = broadcast::channel(4096);
         self.observers

@@ -1,42 +1,22 @@
 //! Runs one process of an attempt: masks its output, logs it, and holds it to its time limits.
 
-use std::{
-    collections::VecDeque,
-    convert::Infallible,
-    fs::{self, File},
-    io::{self, Write},
-    path::PathBuf,
-    time::Duration,
-};
+use std::{convert::Infallible, path::PathBuf, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
-use super::{guarded, stop::Stop};
+use super::{
+    guarded,
+    output::{Listener, Log, Sieve, Tail},
+    stop::Stop,
+};
 use crate::{
     RelativePath,
     store::AttemptFiles,
-    target::{Exit, Invocation, Output, Runner, Sandbox, SandboxSpec},
+    target::{Exit, Invocation, Output, Runner, Sandbox, SandboxSpec, files::LEFT_OUT},
     trace::{FailureClass, Mask, NodeFailure, Stage},
 };
 
 const GRACE: Duration = Duration::from_secs(3);
-
-/// A process that is stuck printing fails alone, before it fills the disk under the whole run.
-const LONGEST_LOG: u64 = 4 << 30;
-
-/// How much of each stream a command yields.
-const TAIL: usize = 4 << 20;
-
-/// Takes a process's standard output, masked.
-pub(super) trait Listener: Send {
-    /// An error ends the process.
-    fn hear(&mut self, bytes: &[u8]) -> Result<(), NodeFailure>;
-
-    /// Whether the process has said all that matters, and only has to exit.
-    fn is_done(&self) -> bool {
-        false
-    }
-}
 
 /// How long a process may be silent, and may linger once it is done.
 #[derive(Clone, Copy)]
@@ -95,15 +75,17 @@ impl Session {
         files: &AttemptFiles,
         stop: Stop,
     ) -> Result<Self, NodeFailure> {
-        let (timeout, deadline) = (spec.timeout, after(spec.timeout));
-        let sandbox = within(&stop, deadline, timeout, async { runner.open(spec).await }).await?;
+        let timeout = spec.timeout;
+        let open = guarded(Stage::Runner, async { runner.open(spec).await });
+        let sandbox = stop.or(open).await.map_err(of_runner)?;
         Ok(Self {
             sandbox,
             stdout: Log::new(files.stdout()),
             stderr: Log::new(files.stderr()),
             stop,
             timeout,
-            deadline,
+            // The wait for a place on a cluster takes none of the agent's time.
+            deadline: after(timeout),
             is_live: false,
         })
     }
@@ -120,15 +102,16 @@ impl Session {
     }
 
     /// Follows the process to its end, and collects its files. The exit is `None` if it had to be
-    /// stopped after it was done.
+    /// stopped after it was done. `mask` gains the secrets that appear in the meantime.
     pub(super) async fn follow(
         &mut self,
-        mask: &Mask,
+        mask: &mut Mask,
         patience: Patience,
         listener: &mut dyn Listener,
         stderr: &mut Tail,
     ) -> Result<Option<Exit>, NodeFailure> {
         let (mut masked_out, mut masked_err) = (mask.stream(), mask.stream());
+        let mut sieve = Sieve::new(listener.fragments());
         let mut stopped = std::pin::pin!(self.stop.stopped());
         let mut alarm = std::pin::pin!(sleep_until(self.deadline));
         let mut lingering_until = None;
@@ -149,14 +132,22 @@ impl Session {
                 }),
                 output = self.sandbox.next() => output,
             };
+            if let Some(new) = self.sandbox.new_secrets() {
+                *mask = mask.union(&new);
+                masked_out.widen(mask);
+                masked_err.widen(mask);
+            }
             match output {
-                Ok(Output::Stdout(bytes)) => self.stdout.pass(masked_out.push(&bytes), listener)?,
+                Ok(Output::Stdout(bytes)) => self
+                    .stdout
+                    .pass(sieve.push(masked_out.push(&bytes)), listener)?,
                 Ok(Output::Stderr(bytes)) => self.stderr.pass(masked_err.push(&bytes), stderr)?,
                 Ok(Output::Exited(exit)) => break Ok(exit),
                 Err(failure) => break Err(of_runner(failure)),
             }
         };
-        self.stdout.pass(masked_out.finish(), listener)?;
+        self.stdout
+            .pass(sieve.push(masked_out.finish()), listener)?;
         self.stderr.pass(masked_err.finish(), stderr)?;
         let exit = match ended {
             Ok(exit) => Some(exit),
@@ -195,9 +186,9 @@ impl Session {
                 failure
             };
             tokio::select! {
-            biased;
-            verdict = judgement => verdict,
-            failure = overdue => Err(failure),
+                biased;
+                verdict = judgement => verdict,
+                failure = overdue => Err(failure),
             }
         }
     }
@@ -218,7 +209,10 @@ impl Session {
         if let Some(destination) = destination
             && let Err(failure) = self.sandbox.export(keep, &destination, mask).await
         {
-            tracing::warn!(failure = %mask.text(&failure.message), "could not keep the agent's runtime files");
+            let reason = mask.text(&failure.message);
+            tracing::warn!(%reason, "could not keep the agent's runtime files");
+            let note = format!("The copying stopped, so files may be missing: {reason}\n");
+            _ = Log::new(destination.join(LEFT_OUT)).write(note.as_bytes());
         }
         Ok(())
     }
@@ -233,131 +227,5 @@ pub(super) fn out_of_memory(exit: Exit) -> NodeFailure {
     NodeFailure {
         exit_code: Some(exit.code),
         ..failure
-    }
-}
-
-/// A file that is made when there is first something to put in it.
-pub(super) struct Log {
-    path: PathBuf,
-    file: Option<File>,
-    room: u64,
-}
-
-impl Log {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            file: None,
-            room: LONGEST_LOG,
-        }
-    }
-
-    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<(), NodeFailure> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let too_long = || {
-            NodeFailure::new(
-                FailureClass::Limit,
-                format_args!("it printed more than {} GiB", LONGEST_LOG >> 30),
-            )
-        };
-        self.room = self
-            .room
-            .checked_sub(bytes.len() as u64)
-            .ok_or_else(too_long)?;
-        let failed = |path: &PathBuf, error| {
-            NodeFailure::infrastructure(format_args!("writing {}", path.display()), &error)
-                .at(Stage::Runner)
-        };
-        self.append(bytes)
-            .map_err(|error| failed(&self.path, error))
-    }
-
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => {
-                self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                self.file
-                    .insert(File::options().create(true).append(true).open(&self.path)?)
-            }
-        };
-        file.write_all(bytes)
-    }
-
-    fn pass(&mut self, bytes: &[u8], listener: &mut dyn Listener) -> Result<(), NodeFailure> {
-        self.write(bytes)?;
-        listener.hear(bytes)
-    }
-}
-
-/// The end of a stream.
-#[derive(Default)]
-pub(super) struct Tail {
-    bytes: VecDeque<u8>,
-    dropped: u64,
-}
-
-impl Listener for Tail {
-    fn hear(&mut self, bytes: &[u8]) -> Result<(), NodeFailure> {
-        let kept = &bytes[bytes.len().saturating_sub(TAIL)..];
-        let excess = (self.bytes.len() + kept.len()).saturating_sub(TAIL);
-        self.dropped += (excess + bytes.len() - kept.len()) as u64;
-        self.bytes.drain(..excess);
-        self.bytes.extend(kept);
-        Ok(())
-    }
-}
-
-impl Tail {
-    pub(super) fn into_text(mut self) -> String {
-        let text = String::from_utf8_lossy(self.bytes.make_contiguous());
-        match self.dropped {
-            0 => text.into_owned(),
-            dropped => format!("[the first {dropped} bytes are only in the attempt's log]\n{text}"),
-        }
-    }
-}
-
-/// The last lines of a text, as many as a message can quote.
-pub(super) fn last_lines(text: &str) -> &str {
-    let text = text.trim_end();
-    let end = &text[text.ceil_char_boundary(text.len().saturating_sub(4096))..];
-    end.rmatch_indices('\n')
-        .nth(19)
-        .map_or(end, |(newline, _)| &end[newline + 1..])
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_log_refuses_what_is_past_its_limit() {
-        let directory = tempfile::tempdir().unwrap();
-        let mut log = Log {
-            room: 5,
-            ..Log::new(directory.path().join("log"))
-        };
-        log.write(b"12345").unwrap();
-        assert_eq!(
-            log.write(b"6").unwrap_err().to_string(),
-            "limit: it printed more than 4 GiB"
-        );
-        assert_eq!(fs::read(&log.path).unwrap(), b"12345");
-    }
-
-    #[test]
-    fn a_tail_says_how_much_it_dropped() {
-        let mut tail = Tail::default();
-        for piece in [vec![b'a'; 3], vec![b'b'; TAIL + 2], vec![b'c'; 4]] {
-            tail.hear(&piece).unwrap();
-        }
-        let expected = format!(
-            "[the first 9 bytes are only in the attempt's log]\n{}cccc",
-            "b".repeat(TAIL - 4)
-        );
-        assert!(tail.into_text() == expected);
     }
 }

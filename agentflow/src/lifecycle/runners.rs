@@ -7,6 +7,7 @@ use std::{
 };
 
 use futures_util::future::join_all;
+use rustix::process::{Resource, getrlimit, setrlimit};
 use tokio::time::timeout;
 
 use super::{ResilientOrchestrator, blocking, guarded, stop::Stop};
@@ -85,6 +86,17 @@ impl Runners {
         let runner = self.of(target.kind())?;
         let sweep = guarded(Stage::Runner, runner.sweep(target, &dead.token));
         Ok(timeout(SWEEP_TIMEOUT, sweep).await??)
+    }
+}
+
+/// Raises the limit on open files, often 1,024, as far as that many attempts at once need.
+pub(super) fn reserve_descriptors(concurrency: usize) {
+    let mut limit = getrlimit(Resource::Nofile);
+    let wanted = (concurrency as u64).saturating_mul(8).saturating_add(128);
+    if limit.current.is_some_and(|current| current < wanted) {
+        limit.current = Some(wanted.min(limit.maximum.unwrap_or(u64::MAX)));
+        // If this is refused, the attempt that runs out says so.
+        _ = setrlimit(Resource::Nofile, limit);
     }
 }
 

@@ -58,6 +58,7 @@ pub(super) async fn run(
         .and_then(|()| orchestrator.scratch.canonicalize());
     let owner = Owner::register(
         &orchestrator.store,
+        name.clone(),
         &temp.at(&orchestrator.scratch)?,
         targets,
     )?;
@@ -69,6 +70,7 @@ pub(super) async fn run(
             .concurrency
             .unwrap_or(GraphOptions::DEFAULT_CONCURRENCY),
     };
+    runners::reserve_descriptors(context.concurrency);
     let audience = Audience {
         run: name,
         observers: orchestrator.observers.as_slice().into(),
@@ -170,6 +172,7 @@ impl Start {
         }
         let files = RunFiles::new(store.path(), &name);
         let workspace = RunWorkspace {
+            is_live: spec.options.workspace.is_live(),
             directory,
             start: copies.start(),
             end: Vec::new(),

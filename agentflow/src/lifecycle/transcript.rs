@@ -3,7 +3,7 @@
 use super::{
     RunEventKind,
     attempt::Attempt,
-    pump::{Listener, Log},
+    output::{Listener, Log},
 };
 use crate::{
     NodeFailure,
@@ -174,5 +174,9 @@ impl Listener for Transcript<'_, '_> {
 
     fn is_done(&self) -> bool {
         self.decoder.is_done()
+    }
+
+    fn fragments(&self) -> &'static [&'static str] {
+        self.decoder.fragments()
     }
 }

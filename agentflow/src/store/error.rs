@@ -17,6 +17,9 @@ pub enum StoreError {
     /// The directory holds no store.
     #[error("there is no store in {}; a run makes one", .0.display())]
     NoStore(PathBuf),
+    /// The directory holds no store, and other files.
+    #[error("{} holds other files and no store; name a new or empty directory", .0.display())]
+    NotEmpty(PathBuf),
     /// No run has this name.
     #[error("the store has no run named {0:?}")]
     NoRun(String),
@@ -54,6 +57,11 @@ pub enum StoreError {
     /// The run started from no directory, so there is none to apply its changes to.
     #[error("the run `{0}` started from an empty workspace; name the directory to write to")]
     NoDirectory(RunName),
+    /// The run worked in a live directory, whose changes are not recorded.
+    #[error(
+        "the run `{0}` worked directly in its directory, so it has no changes of its own to show or write"
+    )]
+    Live(RunName),
     /// The store was written by a later release.
     #[error("the store in {} has format {found}, and this release reads up to {FORMAT_VERSION}; upgrade agentflow", path.display())]
     Newer {

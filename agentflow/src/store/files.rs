@@ -1,25 +1,37 @@
 //! Where a store keeps the files beside its database.
 
 use std::{
-    fs::{self, DirBuilder, File},
+    fs::{self, File, Permissions},
     io::{self, BufRead, BufReader},
-    os::unix::fs::DirBuilderExt,
+    os::unix::fs::PermissionsExt,
     path::{Path, PathBuf},
 };
 
 use tempfile::TempDir;
 
-use super::{At, Result, StoreError};
+use super::{At, Result, StoreError, database};
 use crate::{ArtifactPath, NodeId, RunName, trace::TraceEntry};
 
-/// Makes a store's directory. Only its owner can enter it, and git passes it over.
-pub(super) fn create_root(root: &Path) -> io::Result<()> {
-    root.parent().map_or(Ok(()), fs::create_dir_all)?;
-    match DirBuilder::new().mode(0o700).create(root) {
-        Ok(()) => fs::write(root.join(".gitignore"), "*\n"),
-        Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-        Err(error) => Err(error),
+/// Makes a store's directory, or takes an empty one. Only its owner can enter it, and git passes it
+/// over.
+pub(super) fn create_root(root: &Path) -> Result<()> {
+    const IGNORE: &str = ".gitignore";
+    fs::create_dir_all(root).at(root)?;
+    let mut entries = fs::read_dir(root).at(root)?.flatten();
+    let is_empty =
+        entries.all(|entry| entry.file_name() == IGNORE || entry.file_name() == "lost+found");
+    // In this order, since another process may be making the store, whose database comes first.
+    if root.join(database::FILE).exists() {
+        return Ok(());
     }
+    if !is_empty {
+        return Err(StoreError::NotEmpty(root.into()));
+    }
+    fs::set_permissions(root, Permissions::from_mode(0o700)).at(root)?;
+    if !root.join(IGNORE).exists() {
+        fs::write(root.join(IGNORE), "*\n").at(root)?;
+    }
+    Ok(())
 }
 
 /// The directory of one run.

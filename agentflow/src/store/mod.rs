@@ -38,7 +38,6 @@ pub(crate) use owner::{Owner, random_token};
 pub use record::*;
 pub use run::StoredRun;
 use rusqlite::{Connection, OptionalExtension, TransactionBehavior};
-
 use tempfile::TempDir;
 
 use crate::workspace::Snapshots;
@@ -58,10 +57,10 @@ struct Shared {
 }
 
 impl Store {
-    /// Opens the store in `directory`, or makes one there.
+    /// Opens the store in `directory`, or makes one there if it is new or empty.
     pub fn open(directory: impl AsRef<Path>) -> Result<Self> {
         let directory = directory.as_ref();
-        files::create_root(directory).at(directory)?;
+        files::create_root(directory)?;
         Self::connect(directory, None)
     }
 
@@ -78,7 +77,7 @@ impl Store {
     pub fn temporary() -> Result<Self> {
         let parent = TempDir::with_prefix("agentflow-store-").at(&std::env::temp_dir())?;
         let directory = parent.path().join("store");
-        files::create_root(&directory).at(&directory)?;
+        files::create_root(&directory)?;
         Self::connect(&directory, Some(parent))
     }
 
@@ -142,7 +141,12 @@ impl Store {
             .optional()
             .at(self.path())?
             .ok_or_else(|| StoreError::NoRun(name.into()))?;
-        row.refuse_if_owned(self)?;
+        if let Some((_, pid)) = Owner::of_run(self, &row.record.name) {
+            return Err(StoreError::Owned {
+                name: row.record.name,
+                pid,
+            });
+        }
         let delete = || {
             transaction.execute(
                 "DELETE FROM nodes WHERE key BETWEEN ? AND ?",

@@ -13,11 +13,13 @@ use std::{
 use serde::{Deserialize, Serialize};
 
 use super::{At, Result, Store};
-use crate::target::Target;
+use crate::{RunName, target::Target};
 
-/// What an owner may leave behind outside the store.
+/// Who an owner is, and what it may leave behind outside the store.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Leftovers {
+    run: RunName,
+    pid: u32,
     pub(crate) scratch: PathBuf,
     pub(crate) targets: Vec<Arc<Target>>,
 }
@@ -39,26 +41,39 @@ fn directory(store: &Store) -> PathBuf {
     store.path().join("owners")
 }
 
+/// Held while a file is made and locked, or it could be taken for that of a dead owner.
+fn lock_registry(store: &Store) -> io::Result<File> {
+    let directory = File::open(directory(store))?;
+    directory.lock().map(|()| directory)
+}
+
 fn lock_path(store: &Store, token: &str) -> PathBuf {
     directory(store).join(token).with_extension("json")
 }
 
 impl Owner {
     /// Registers a new owner, whose scratch directory will be in `temp`.
-    pub(crate) fn register(store: &Store, temp: &Path, targets: Vec<Arc<Target>>) -> Result<Self> {
+    pub(crate) fn register(
+        store: &Store,
+        run: RunName,
+        temp: &Path,
+        targets: Vec<Arc<Target>>,
+    ) -> Result<Self> {
         let token = format!("{:016x}", random_token());
         let leftovers = Leftovers {
+            run,
+            pid: std::process::id(),
             scratch: temp.join(format!("agentflow-{token}")),
             targets,
         };
         let path = lock_path(store, &token);
         let create = || {
             fs::create_dir_all(directory(store))?;
-            // Locked before it gets its name, or it could be taken for that of a dead owner.
-            let mut file = tempfile::NamedTempFile::new_in(directory(store))?;
-            file.as_file().lock()?;
+            let _registry = lock_registry(store)?;
+            let mut file = File::create_new(&path)?;
+            file.lock()?;
             file.write_all(&serde_json::to_vec(&leftovers)?)?;
-            Ok::<_, io::Error>(file.persist(&path)?)
+            Ok::<_, io::Error>(file)
         };
         let _lock = create().at(&path)?;
         Ok(Self {
@@ -71,6 +86,7 @@ impl Owner {
 
     /// The owners that died without clearing what they made.
     pub(crate) fn dead(store: &Store) -> Vec<Self> {
+        let _registry = lock_registry(store);
         let adopt = |entry: io::Result<fs::DirEntry>| {
             let path = entry.ok()?.path();
             let token = path
@@ -81,6 +97,10 @@ impl Owner {
             let lock = File::open(&path).ok()?;
             // Shared, so that readers still see the owner as dead.
             lock.try_lock_shared().ok()?;
+            // It died as it registered, before it had made anything.
+            if lock.metadata().ok()?.len() == 0 {
+                _ = fs::remove_file(&path);
+            }
             let leftovers: Leftovers = serde_json::from_reader(io::BufReader::new(&lock)).ok()?;
             // The directory is about to be deleted, so it must be one that this owner made.
             let is_own = leftovers.scratch.ends_with(format!("agentflow-{token}"));
@@ -96,6 +116,18 @@ impl Owner {
             .flatten()
             .filter_map(adopt)
             .collect()
+    }
+
+    /// The token and the process of a live owner of `run`. Unlike the run's row, this knows one that
+    /// is still pulling an image or taking its snapshot.
+    pub(super) fn of_run(store: &Store, run: &RunName) -> Option<(String, u32)> {
+        fs::read_dir(directory(store)).ok()?.find_map(|entry| {
+            let path = entry.ok()?.path();
+            let token = path.file_name()?.to_str()?.strip_suffix(".json")?;
+            let owner: Leftovers = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+            let is_live = owner.run == *run && Self::is_alive(store, token).unwrap_or(true);
+            is_live.then(|| (token.into(), owner.pid))
+        })
     }
 
     pub(super) fn is_alive(store: &Store, token: &str) -> Result<bool> {

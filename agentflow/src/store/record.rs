@@ -88,8 +88,10 @@ pub struct Tally {
 #[derive(Debug, Clone, PartialEq, Eq, Serialize, Deserialize)]
 #[non_exhaustive]
 pub struct RunWorkspace {
-    /// The directory that was snapshotted, if any.
+    /// The directory that it started from, if any.
     pub directory: Option<PathBuf>,
+    /// Whether nodes worked in that directory itself, so that no changes were recorded.
+    pub is_live: bool,
     /// Its snapshot.
     pub start: SnapshotId,
     /// The snapshots that merge into the final workspace. Only a run that succeeded has any.

@@ -173,12 +173,30 @@ impl StoredRun {
     /// Start from 0, and again whenever the run's `starts` or `status` changes: nodes can drop out
     /// of a run then.
     pub fn nodes_since(&self, revision: i64) -> Result<(Vec<NodeRecord>, i64)> {
+        self.map_nodes(revision, |node| node)
+    }
+
+    /// Like [`nodes_since`](Self::nodes_since), without inputs and outputs, which can be large.
+    #[cfg(feature = "cli")]
+    pub(crate) fn summaries_since(&self, revision: i64) -> Result<(Vec<NodeRecord>, i64)> {
+        self.map_nodes(revision, |node| NodeRecord {
+            binding: None,
+            output: None,
+            ..node
+        })
+    }
+
+    pub(crate) fn map_nodes<T>(
+        &self,
+        revision: i64,
+        map: impl Fn(NodeRecord) -> T,
+    ) -> Result<(Vec<T>, i64)> {
         let [first, last] = keys(self.row.id);
         let sql = "SELECT record, revision FROM nodes WHERE key BETWEEN ? AND ? AND current AND revision > ?";
         let mut latest = revision;
         let nodes = self.store.query(sql, [first, last, revision], |row| {
             latest = latest.max(row.get(1)?);
-            self.read_node(row)
+            self.read_node(row).map(&map)
         })?;
         Ok((nodes, latest))
     }
@@ -245,11 +263,9 @@ impl StoredRun {
 
     /// Asks the run's owner, in any process, to cancel it. Returns whether it was going.
     pub fn cancel(&self) -> Result<bool> {
-        match &self.row.owner {
-            Some(token) if self.row.is_owned(&self.store)? => {
-                Owner::request_cancel(&self.store, token).map(|()| true)
-            }
-            _ => Ok(false),
+        match Owner::of_run(&self.store, self.name()) {
+            Some((token, _)) => Owner::request_cancel(&self.store, &token).map(|()| true),
+            None => Ok(false),
         }
     }
 
@@ -299,7 +315,15 @@ impl StoredRun {
         node.map_or_else(|| self.whole_change(), |node| self.change(node))
     }
 
+    fn refuse_if_live(&self) -> Result<()> {
+        if self.record().workspace.is_live {
+            return Err(StoreError::Live(self.name().clone()));
+        }
+        Ok(())
+    }
+
     fn change(&self, node: &str) -> Result<WorkspaceChange> {
+        self.refuse_if_live()?;
         let change = self
             .node(node)?
             .attempt()
@@ -308,6 +332,7 @@ impl StoredRun {
     }
 
     fn whole_change(&self) -> Result<WorkspaceChange> {
+        self.refuse_if_live()?;
         let start = self.record().workspace.start;
         match self.record().workspace.end.as_slice() {
             [] => Err(StoreError::Unfinished(self.name().clone(), self.status())),

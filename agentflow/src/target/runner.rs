@@ -32,7 +32,8 @@ pub trait Runner: Send + Sync + 'static {
     }
 
     /// Makes a fresh sandbox for one attempt. Dropping the future leaves nothing behind that
-    /// [`shutdown`](Self::shutdown) does not remove.
+    /// [`shutdown`](Self::shutdown) does not remove. The attempt's timeout starts afterwards, so
+    /// the runner bounds its own waits.
     async fn open(&self, spec: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure>;
 
     /// Whether no process is left that could write to an attempt's workspace, so that the copy can
@@ -114,6 +115,12 @@ pub trait Sandbox: Send {
     /// [`Output::Exited`] comes last, once the process and all its children are dead, even if a
     /// child held its pipes. A lost connection is an error, never an exit.
     async fn next(&mut self) -> Result<Output, NodeFailure>;
+
+    /// The mask for the secret files as they are now, if one has changed since it was last read.
+    /// An agent rewrites its login when it refreshes a token.
+    fn new_secrets(&mut self) -> Option<Mask> {
+        None
+    }
 
     /// Ends the process and all its children, and returns once they are dead. Output that
     /// was not yet read may be lost. Does nothing if no process is running.

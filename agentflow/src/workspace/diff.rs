@@ -33,7 +33,9 @@ pub struct ChangedFile {
     pub path: String,
     /// What happened to it.
     pub kind: ChangeKind,
-    /// Its part of the patch. A file that is not UTF-8 text, or is over 8 MiB, has only a header.
+    /// Whether it is not UTF-8 text or is over 8 MiB, so that its patch is only a header.
+    pub is_binary: bool,
+    /// Its part of the patch.
     pub patch: String,
 }
 
@@ -69,6 +71,7 @@ impl Snapshots {
         let mut writer = Patches {
             batch: self.batch(),
             room: Some(LONGEST),
+            met_binary: false,
         };
         let mut files = Vec::new();
         for change in writer
@@ -90,7 +93,13 @@ impl Snapshots {
                 writer.patch(path, before, after)?
             };
             let path = quote(path);
-            files.push(ChangedFile { path, kind, patch });
+            let is_binary = std::mem::take(&mut writer.met_binary);
+            files.push(ChangedFile {
+                path,
+                kind,
+                is_binary,
+                patch,
+            });
         }
         let truncated = writer.room.is_none();
         Ok(Diff { files, truncated })
@@ -101,6 +110,7 @@ struct Patches<'a> {
     batch: Batch<'a>,
     /// How much more text fits. `None` once some did not.
     room: Option<usize>,
+    met_binary: bool,
 }
 
 impl Patches<'_> {
@@ -135,6 +145,7 @@ impl Patches<'_> {
                 Ok(bytes.and_then(|bytes| String::from_utf8(bytes).ok()))
             };
             let (Some(old), Some(new)) = (text(old)?, text(new)?) else {
+                self.met_binary = true;
                 return Ok(format!("{header}Binary files {a} and {b} differ\n"));
             };
             let lines = hunks(&old, &new);

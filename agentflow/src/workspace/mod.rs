@@ -32,6 +32,8 @@ pub use description::Workspace;
 pub use diff::{ChangeKind, ChangedFile, Diff};
 pub(crate) use dir::{discard, resolve};
 pub use error::WorkspaceError;
+#[cfg(feature = "kubernetes")]
+pub(crate) use scan::LARGEST_FILE;
 pub use snapshots::SnapshotId;
 pub(crate) use snapshots::Snapshots;
 

@@ -18,7 +18,7 @@ use super::{
 };
 use crate::{Digest, trace::Mask};
 
-const LARGEST_FILE: u64 = 16 << 30;
+pub(crate) const LARGEST_FILE: u64 = 16 << 30;
 const DEEPEST: usize = 128;
 
 pub(super) struct Scan<'a> {

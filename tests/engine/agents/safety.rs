@@ -27,6 +27,8 @@ async fn secrets_reach_only_their_users_and_never_the_store(agent: &str) {
     assert_eq!(outcome.stored(trial.model.key()), [""; 0]);
     assert_eq!(outcome.stored("s3cret\\"), [""; 0]);
     assert_eq!(outcome.stored("789s3cret"), [""; 0]);
+    // A real provider streams a reply in pieces too short to be masked, which Pi passes on.
+    assert_eq!(outcome.stored(r#"_update""#), [""; 0]);
     // The log, the trace and the agent's own record all saw them.
     assert!(outcome.stored("[masked]").len() >= 3);
 }

@@ -1,12 +1,14 @@
 //! A user's program.
 
+use std::{io::Read, os::unix::fs::MetadataExt};
+
 use super::project;
 
 #[test]
 fn progress_goes_to_stderr_and_the_output_to_stdout() {
     let project = project();
     let first = project.run("edit --run one", 0);
-    first.is_inert().says(&[
+    first.says(&[
         "run one started",
         "started edit",
         "succeeded edit",
@@ -14,13 +16,60 @@ fn progress_goes_to_stderr_and_the_output_to_stdout() {
     ]);
     assert_eq!(
         first.stdout,
-        "odd \\u{1b}]0;title\\u{7}\\u{1b}[2J\\u{9b}2J\\u{202e} text\n"
+        "odd \u{1b}]0;title\u{7}\u{1b}[2J\u{9b}2J\u{202e} text\n"
     );
 
     project
         .run("edit --run one", 0)
         .says(&["run one continues", "reused edit"]);
     assert_eq!(project.run("edit --quiet", 0).stderr, "");
+}
+
+#[test]
+fn a_terminal_gets_a_live_view_and_the_output_as_text() {
+    let project = project();
+    let mut terminal = project.on_terminal("gate");
+    let mut shown = terminal.stdout.take().unwrap();
+    let mut screen = Vec::new();
+    while !String::from_utf8_lossy(&screen).contains("1 running") {
+        let mut byte = [0];
+        shown.read_exact(&mut byte).unwrap();
+        screen.push(byte[0]);
+    }
+    project.write("gate", "");
+    let rest = std::io::read_to_string(shown).unwrap();
+    // The view is erased before the next frame.
+    assert!(
+        rest.contains("\u{1b}[0J") && rest.ends_with("before\r\nafter\r\n"),
+        "{rest:?}"
+    );
+    assert!(terminal.wait().unwrap().success());
+
+    let screen = project
+        .on_terminal("edit")
+        .wait_with_output()
+        .unwrap()
+        .stdout;
+    let screen = String::from_utf8(screen).unwrap();
+    assert!(
+        screen.contains("odd \\u{1b}]0;title") && !screen.contains("\u{1b}]0"),
+        "{screen:?}"
+    );
+}
+
+#[test]
+fn a_store_is_private_and_takes_no_directory_that_is_in_use() {
+    let project = project();
+    project
+        .run("edit --store repo", 2)
+        .says(&["holds other files and no store"]);
+    std::fs::create_dir(project.path("runs")).unwrap();
+    project.run("edit --store runs", 0);
+    assert_eq!(
+        project.path("runs").metadata().unwrap().mode() & 0o777,
+        0o700
+    );
+    assert_eq!(project.read("runs/.gitignore"), "*\n");
 }
 
 #[test]

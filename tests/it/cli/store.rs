@@ -87,6 +87,25 @@ fn a_piped_diff_is_a_patch_that_git_applies() {
 }
 
 #[test]
+fn a_diff_that_would_mislead_is_refused() {
+    let project = project();
+    project.run("binary --run copied", 0);
+    project
+        .run("agentflow diff copied", 1)
+        .says(&["incomplete, since image is not text"]);
+    project.run("live --run direct", 0);
+    for line in [
+        "agentflow diff direct",
+        "agentflow diff direct write",
+        "agentflow apply direct --to new",
+    ] {
+        project
+            .run(line, 1)
+            .says(&["worked directly in its directory"]);
+    }
+}
+
+#[test]
 fn apply_writes_the_changes_unless_the_user_has_made_their_own() {
     let project = project();
     project.run("edit --run one", 0);
@@ -116,7 +135,7 @@ fn clean_deletes_only_what_it_is_told_to() {
         deleted("agentflow clean --all --dry-run --json"),
         json!(["b", "a"])
     );
-    assert_eq!(deleted("agentflow clean a --json"), json!(["a"]));
+    assert_eq!(deleted("agentflow clean A --json"), json!(["a"]));
     assert!(!project.path(".agentflow/runs/a").exists());
     project.run("agentflow diff b", 0).says(&["+two"]);
     assert_eq!(

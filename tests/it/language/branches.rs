@@ -37,6 +37,28 @@ async fn only_the_chosen_body_runs() {
 }
 
 #[tokio::test]
+async fn an_input_is_evaluated_only_if_its_body_runs() {
+    let words = Vec::from(["said"]);
+    let graph = graph!("guarded", target = &Local::new(), {
+        let absent = if words.len() > 1 {
+            Command::new("echo").arg(words[1])
+        };
+        let none = for _ in 1..words.len() {
+            Command::new("echo").arg(words[1])
+        };
+        let present = if !words.is_empty() {
+            Command::new("echo").arg(words[0])
+        };
+        (
+            absent.is_none(),
+            none.len(),
+            present.map(|echo| echo.stdout),
+        )
+    });
+    assert_eq!(output(graph).await, (true, 0, Some("said\n".into())));
+}
+
+#[tokio::test]
 async fn a_chain_yields_an_option_unless_it_ends_in_else() {
     let graph = graph!("chains", {
         for n in 0..4 {

@@ -37,6 +37,17 @@ async fn main() -> Result<ExitCode, BoxError> {
             let said = async { edit.stdout.clone() };
             said
         })?,
+        "binary" | "live" => {
+            let workspace = if name == "live" {
+                Workspace::live("repo")
+            } else {
+                "repo".into()
+            };
+            graph!("binary", target = &local, workspace = workspace, {
+                let write = sh(r"printf '\377' > image");
+                write.stdout.clone()
+            })?
+        }
         "fail" => graph!("fail", target = &local, {
             let build = sh(&format!(
                 "echo compiling; {HOSTILE} >&2; echo no such crate >&2; exit 3"

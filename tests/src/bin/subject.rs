@@ -17,12 +17,14 @@ async fn main() -> ExitCode {
         "docker" => Docker::image("agentflow-busybox")
             .mount(Mount::read_write(directory, directory))
             .into(),
+        "kubernetes" => Kubernetes::image("agentflow-busybox").into(),
         _ => Local::new().into(),
     };
     let directory = Path::new(directory);
     let diary = Diary(directory.join("diary"));
     let ended = match graph.as_str() {
         "maze" => run(directory, maze(diary, &target)).await,
+        "hello" => run(directory, hello(&target)).await,
         "wait" => run(directory, wait(diary, &target, directory)).await,
         "stuck" => run(directory, stuck(diary)).await,
         "records" => run(directory, records(diary)).await,
@@ -52,6 +54,13 @@ async fn run<T: Data>(
 
 fn sh(script: String) -> Command {
     Command::new("sh").arg("-c").arg(script)
+}
+
+fn hello(target: &Target) -> Result<Graph<String>, BoxError> {
+    Ok(graph!("hello", target = target, {
+        let hello = sh("echo hello".into());
+        hello.stdout.clone()
+    })?)
 }
 
 /// Loops in a fan-out and a fan-out in each loop, with agents, commands, tasks and a caught failure.

@@ -196,6 +196,13 @@ impl Decoder for Reader {
         Ok(())
     }
 
+    fn fragments(&self) -> &'static [&'static str] {
+        &[
+            r#"{"type":"message_update""#,
+            r#"{"type":"tool_execution_update""#,
+        ]
+    }
+
     fn is_done(&self) -> bool {
         self.settled
     }

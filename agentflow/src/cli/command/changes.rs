@@ -1,7 +1,7 @@
 //! `agentflow diff` and `apply`.
 
 use std::{
-    io::{self, IsTerminal, Write},
+    io::{self, IsTerminal},
     path::PathBuf,
 };
 
@@ -11,7 +11,7 @@ use serde_json::json;
 use super::{Format, InStore, Selection};
 use crate::cli::{
     Exit, Result,
-    text::{Style, Text, print_json},
+    text::{Style, Text, print_data, print_json},
 };
 
 #[derive(Args)]
@@ -31,18 +31,19 @@ impl Diff {
         };
         if self.format.json {
             print_json(&diff)?;
-        } else if io::stdout().is_terminal() {
-            coloured(&diff.to_string()).print()?;
         } else {
-            // A patch that goes to a file or to `git apply` must keep every byte.
-            io::stdout().write_all(diff.to_string().as_bytes())?;
+            print_data(&diff.to_string(), coloured)?;
         }
-        if diff.truncated {
-            return Err("the patch is incomplete, since it would pass 8 MiB; \
-                        `agentflow apply` writes every change"
-                .into());
-        }
-        Ok(Exit::Success)
+        let may_be_applied = !self.format.json && !io::stdout().is_terminal();
+        let reason = match diff.files.iter().find(|file| file.is_binary) {
+            _ if diff.truncated => "it would pass 8 MiB".into(),
+            Some(file) if may_be_applied => format!("{} is not text", file.path),
+            _ => return Ok(Exit::Success),
+        };
+        Err(format!(
+            "the patch is incomplete, since {reason}; `agentflow apply` writes every change"
+        )
+        .into())
     }
 }
 

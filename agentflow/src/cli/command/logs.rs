@@ -38,7 +38,7 @@ pub(super) struct Logs {
     /// Only the attempt with this number
     #[arg(long, value_name = "NUMBER", requires = "node")]
     attempt: Option<u32>,
-    /// Print an agent's own output, not the events read from it
+    /// Print an agent's own lines, not the events read from them
     #[arg(long)]
     raw: bool,
     #[command(flatten)]
@@ -80,13 +80,15 @@ impl Logs {
         loop {
             // The state is read before the logs, so that what ended has nothing more to write.
             let mut is_going = run.status() == RunStatus::Running;
-            let (changed, latest) = run.nodes_since(revision)?;
+            let (changed, latest) = run.summaries_since(revision)?;
             revision = latest;
+            let mut new = Vec::new();
             for node in changed.iter().filter(|node| self.wants(&node.id)) {
                 let is_named = self.selection.node.as_deref() == Some(node.id.as_str());
                 is_going &= !is_named || node.state.is_active();
-                self.note(&run, node, &mut open, &closed);
+                new.extend(self.note(&run, node, &mut open, &closed));
             }
+            open.extend(new);
             let is_last = !(self.follow && is_going);
             for attempt in &mut open {
                 attempt.has_ended |= !is_going;
@@ -117,13 +119,15 @@ impl Logs {
         })
     }
 
+    /// Updates the attempts of `node` that are open, and returns those that are new.
     fn note(
         &self,
         run: &StoredRun,
         node: &NodeRecord,
-        open: &mut Vec<Open>,
+        open: &mut [Open],
         closed: &HashSet<(NodeId, u32)>,
-    ) {
+    ) -> Vec<Open> {
+        let mut new = Vec::new();
         for attempt in &node.attempts {
             let number = attempt.number;
             if self.attempt.is_some_and(|only| only != number)
@@ -144,7 +148,7 @@ impl Logs {
                 _ => (Stream::Stdout, files.stdout(), 0),
             };
             let logs = [main, (Stream::Stderr, files.stderr(), 0)];
-            open.push(Open {
+            new.push(Open {
                 node: node.id.clone(),
                 attempt: number,
                 logs,
@@ -152,6 +156,7 @@ impl Logs {
                 failure,
             });
         }
+        new
     }
 
     /// Prints the new whole lines of an attempt's logs, and once it has ended, all the rest.

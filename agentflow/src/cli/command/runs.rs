@@ -166,6 +166,7 @@ impl Clean {
             older_than,
             all,
         } = &self.which;
+        let mut named = Vec::new();
         for name in names {
             let RunRecord {
                 name, status, pid, ..
@@ -173,14 +174,34 @@ impl Clean {
             if status == RunStatus::Running {
                 return Err(StoreError::Owned { name, pid }.into());
             }
+            named.push(name);
         }
-        let is_chosen = |run: &RunRecord| {
-            let idle_ms = now_ms().saturating_sub(run.finished_ms.unwrap_or(run.started_ms));
-            let is_old = older_than.is_some_and(|days| idle_ms >= u64::from(days) * 86_400_000);
-            *all || is_old || names.iter().any(|name| run.name == name.as_str())
-        };
-        let mut runs = store.runs()?;
-        runs.retain(|run| run.status() != RunStatus::Running && is_chosen(run.record()));
-        Ok(runs)
+        let mut chosen = Vec::new();
+        for run in store.runs()? {
+            let is_old = match older_than {
+                Some(days) => last_at_work_ms(&run)? + u64::from(*days) * 86_400_000 <= now_ms(),
+                None => false,
+            };
+            if run.status() != RunStatus::Running && (*all || is_old || named.contains(run.name()))
+            {
+                chosen.push(run);
+            }
+        }
+        Ok(chosen)
     }
+}
+
+/// A run that was killed has no end of its own, and may have worked for days after it started.
+fn last_at_work_ms(run: &StoredRun) -> Result<u64> {
+    if let Some(end) = run.record().finished_ms {
+        return Ok(end);
+    }
+    let (times, _) = run.map_nodes(0, |node| {
+        let attempt = node.attempts.last()?;
+        attempt.finished_ms.or(Some(attempt.started_ms))
+    })?;
+    Ok(times
+        .into_iter()
+        .flatten()
+        .fold(run.record().started_ms, u64::max))
 }

@@ -42,7 +42,7 @@ impl Show {
     }
 
     fn overview(&self, run: &StoredRun) -> Result<Text> {
-        let (record, nodes) = (run.record(), run.nodes()?);
+        let (record, nodes) = (run.record(), run.summaries_since(0)?.0);
         let mut text = explain::headline(record);
         text.field("graph", &record.graph)
             .field("started", words::local_time(record.started_ms));
@@ -70,7 +70,7 @@ impl Show {
                 format_args!("and {hidden} more nodes; --all lists them"),
             );
         }
-        text.append(explain::failures(run, &nodes)?);
+        text.append(explain::failures(run, &nodes, self.all)?);
         if let Some(output) = run.output_json()? {
             let output = self.shorten(&words::value(output.as_str()));
             text.end()
@@ -207,8 +207,8 @@ fn row(node: &NodeRecord) -> [Text; 7] {
         None => node.kind.to_string(),
     };
     let note = match (&node.failure, &node.reason, node.attempts.len()) {
-        (_, Some(reason), _) => words::brief(reason, 60),
         (Some(failure), ..) => words::brief(&failure.to_string(), 60),
+        (_, Some(reason), _) => words::brief(reason, 60),
         (_, _, attempts @ 2..) => format!("{attempts} attempts"),
         _ => String::new(),
     };

@@ -15,13 +15,13 @@ use serde::Serialize;
 use self::progress::Progress;
 use super::{
     Exit, Result, conclude, explain, is_closed_pipe, report,
-    text::{Style, Text, print_json},
+    text::{Style, Text, print_data, print_json},
     words,
 };
 use crate::{
     Graph, Problems, ResilientOrchestrator, RunError,
     graph::Data,
-    store::{Json, NodeRecord, RunRecord, RunStatus, StoreError, StoredRun},
+    store::{Json, NodeRecord, NodeState, RunRecord, RunStatus, StoreError, StoredRun},
 };
 
 pub(super) const DEFAULT_STORE: &str = ".agentflow";
@@ -190,27 +190,34 @@ impl Options {
         }
         match error {
             RunError::Cancelled => Exit::Cancelled,
-            RunError::Store(StoreError::Owned { .. } | StoreError::NameCase { .. }) => {
-                Exit::Refused
-            }
+            RunError::Store(
+                StoreError::Owned { .. } | StoreError::NameCase { .. } | StoreError::NotEmpty(_),
+            ) => Exit::Refused,
             RunError::Store(_) => Exit::Exception,
             RunError::Name(_) | RunError::Preflight(_) => Exit::Refused,
         }
     }
 
     fn show_result(&self, run: &StoredRun) -> Result<()> {
-        let nodes = run.nodes()?;
-        if !self.quiet || run.status() != RunStatus::Succeeded {
-            let mut text = explain::failures(run, &nodes)?;
+        let has_succeeded = run.status() == RunStatus::Succeeded;
+        if !self.quiet || !has_succeeded {
+            let mut text = Text::new();
+            if !has_succeeded || run.record().tally.nodes.contains_key(&NodeState::Failed) {
+                text = explain::failures(run, &run.summaries_since(0)?.0, false)?;
+            }
             text.end().append(explain::headline(run.record()));
             text.append(self.next_steps(run)).eprint();
         }
         if self.json {
-            print_json(&Report::new(run, &nodes)?)?;
+            print_json(&Report::new(run, &run.nodes()?)?)?;
         } else if let Some(output) = run.output_json()? {
-            Text::new()
-                .block(0, Style::Plain, &words::value(output.as_str()))
-                .print()?;
+            let mut output = words::value(output.as_str());
+            if !output.is_empty() && !output.ends_with('\n') {
+                output.push('\n');
+            }
+            print_data(&output, |output| {
+                Text::new().block(0, Style::Plain, output).clone()
+            })?;
         }
         Ok(())
     }

@@ -121,11 +121,11 @@ struct Progress {
 
 fn progress(store: &Store, query: OfRun) -> Result<Progress> {
     let run = store.run(query.run)?;
-    let (nodes, revision) = run.nodes_since(query.since)?;
+    let (nodes, revision) = run.map_nodes(query.since, Card::of)?;
     Ok(Progress {
         record: run.record().clone(),
         revision,
-        nodes: nodes.into_iter().map(Card::of).collect(),
+        nodes,
     })
 }
 

@@ -19,7 +19,7 @@ const MOST_FILES: usize = 10_000;
 const LONGEST_PATH: usize = 512;
 
 /// The file that names what was over a limit, and how many names it holds.
-const LEFT_OUT: &str = "left-out.txt";
+pub(crate) const LEFT_OUT: &str = "left-out.txt";
 const MOST_NAMED: usize = 100;
 
 /// One call of [`Sandbox::export`](crate::target::Sandbox::export), fed from a directory or file
@@ -61,10 +61,16 @@ impl Export {
         }
         self.files += 1;
         self.bytes += length;
-        match self.copy(&name, content.take(length)) {
+        let mut content = content.take(length);
+        match self.copy(&name, &mut content) {
             // Masking can make a name too long, or the same as that of a directory.
             Err(error) if is_about_the_name(&error) => self.leave_out(path),
-            other => other?,
+            Ok(()) if content.limit() == 0 => {}
+            // Half a file would pass for a whole one, and may end in half a secret.
+            cut_short => {
+                _ = fs::remove_file(self.destination.join(&name));
+                return cut_short.and(Err(io::ErrorKind::UnexpectedEof.into()));
+            }
         }
         Ok(())
     }
@@ -154,6 +160,14 @@ fn is_about_the_name(error: &io::Error) -> bool {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn a_file_that_is_cut_short_is_not_kept() {
+        let root = tempfile::tempdir().unwrap();
+        let mut export = Export::new(None, root.path(), &Mask::default());
+        export.file("cut".as_ref(), 3, &b"xy"[..]).unwrap_err();
+        assert_eq!(fs::read_dir(&root).unwrap().count(), 0);
+    }
 
     #[test]
     fn a_path_that_leads_out_is_passed_over() {

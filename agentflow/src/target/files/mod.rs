@@ -17,7 +17,7 @@ use cap_std::{
     ambient_authority,
     fs::{Dir, OpenOptions, OpenOptionsExt},
 };
-pub(crate) use export::Export;
+pub(crate) use export::{Export, LEFT_OUT};
 
 use super::{Background, Invocation, Layout, SandboxSpec, SharedDirectory};
 use crate::{

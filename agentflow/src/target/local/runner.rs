@@ -3,7 +3,7 @@
 use std::{
     env, fs, io,
     os::unix::ffi::OsStringExt,
-    path::Path,
+    path::{Path, PathBuf},
     process::Stdio,
     sync::{Arc, LazyLock},
 };
@@ -79,6 +79,7 @@ impl Runner for LocalRunner {
             process: None,
             files: None,
             has_links: false,
+            secrets: Vec::new(),
             runner: self.clone(),
             spec,
         }))
@@ -106,13 +107,15 @@ struct LocalSandbox {
     files: Option<Files>,
     /// Whether the workspace holds symlinks to the caches that this sandbox must take away.
     has_links: bool,
+    /// The secret files of the current process, with the values that they were last seen to have.
+    secrets: Vec<(PathBuf, Vec<u8>)>,
     runner: LocalRunner,
     spec: SandboxSpec,
 }
 
 impl LocalSandbox {
     /// The invocation's variables, secrets included, and the mask for those.
-    fn environment(&self, invocation: &Invocation) -> Result<(Environment, Mask), NodeFailure> {
+    fn environment(&mut self, invocation: &Invocation) -> Result<(Environment, Mask), NodeFailure> {
         let mut variables = Environment::clone(&self.runner.environment);
         if let Target::Local(local) = &*self.spec.target {
             let names = local.pass_env.iter().map(String::as_str);
@@ -124,16 +127,20 @@ impl LocalSandbox {
         for (name, value) in &invocation.env {
             variables.insert(name.as_str().into(), value.into());
         }
-        let mut values = Vec::new();
+        self.secrets.clear();
         for secret in &invocation.secrets {
             let path = secret.file.path();
             let value = secret::read(path.as_ref()).map_err(|fault| fault.of(path))?;
             if let Some(name) = &secret.env {
                 variables.insert(name.as_str().into(), OsStringExt::from_vec(value.clone()));
             }
-            values.push(value);
+            self.secrets.push((path.into(), value));
         }
-        Ok((variables, Mask::new(values)))
+        Ok((variables, self.mask()))
+    }
+
+    fn mask(&self) -> Mask {
+        Mask::new(self.secrets.iter().map(|(_, value)| value))
     }
 
     fn spawn(&self, invocation: &Invocation, command: &mut Command) -> io::Result<Process> {
@@ -211,6 +218,17 @@ impl Sandbox for LocalSandbox {
             files::require_room(&self.spec.workspace)?;
         }
         Ok(output)
+    }
+
+    fn new_secrets(&mut self) -> Option<Mask> {
+        let mut has_changed = false;
+        for (path, value) in &mut self.secrets {
+            if let Ok(now) = secret::read(path) {
+                has_changed |= now != *value;
+                *value = now;
+            }
+        }
+        has_changed.then(|| self.mask())
     }
 
     async fn stop(&mut self) -> Result<(), NodeFailure> {

@@ -15,13 +15,28 @@ use super::Mask;
 /// which programs take out and print alone.
 pub(super) fn of(secret: &[u8]) -> Vec<Vec<u8>> {
     let login = serde_json::from_slice(secret).unwrap_or_default();
-    let tokens = tokens(&login).into_iter().map(str::as_bytes);
-    tokens.chain([secret]).flat_map(of_value).collect()
+    match &tokens(&login)[..] {
+        [] => of_value(secret, true),
+        tokens => {
+            let tokens = tokens
+                .iter()
+                .flat_map(|token| of_value(token.as_bytes(), true));
+            tokens.chain(of_value(secret, false)).collect()
+        }
+    }
 }
 
 /// The strings whose keys name a credential. The rest, such as a URL or a scope, is ordinary text.
 fn tokens(login: &Value) -> Vec<&str> {
-    const ENDINGS: [&str; 6] = ["token", "key", "secret", "password", "access", "refresh"];
+    const ENDINGS: &[&str] = &[
+        "token",
+        "key",
+        "secret",
+        "password",
+        "passphrase",
+        "access",
+        "refresh",
+    ];
     let is_credential = |key: &str| ENDINGS.iter().any(|end| key.to_lowercase().ends_with(end));
     match login {
         Value::Array(items) => items.iter().flat_map(tokens).collect(),
@@ -35,15 +50,16 @@ fn tokens(login: &Value) -> Vec<&str> {
     }
 }
 
-fn of_value(secret: &[u8]) -> Vec<Vec<u8>> {
+fn of_value(secret: &[u8], by_line: bool) -> Vec<Vec<u8>> {
     let secret = secret.trim_ascii();
     if secret.len() < Mask::SHORTEST {
         return Vec::new();
     }
     // Tools number and filter lines, so each is a secret of its own. PEM's frame is not, nor
-    // is a line that only opens a part of a JSON document, such as `"tokens": {`.
+    // is a line that only opens a part of a JSON document, such as `"servers": {`.
     let lines = secret
         .split(|&byte| byte == b'\n')
+        .filter(|_| by_line)
         .map(<[u8]>::trim_ascii)
         .filter(|line| !line.starts_with(b"-----") && !matches!(line, [.., b' ', b'{' | b'[']));
     let texts = iter::once(secret)

@@ -122,6 +122,11 @@ impl MaskStream {
         self.advance(piece, End::Open)
     }
 
+    /// Goes on with a mask that has more secrets.
+    pub(crate) fn widen(&mut self, mask: &Mask) {
+        self.mask = mask.clone();
+    }
+
     /// Returns what was held back.
     pub fn finish(&mut self) -> &[u8] {
         self.advance(&[], End::Final)

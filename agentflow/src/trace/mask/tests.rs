@@ -76,7 +76,7 @@ fn the_tokens_of_a_login_are_hidden_alone() {
         let mask = Mask::new([file]);
         let header = mask.text("Bearer first-of-two-tokens; second-of-two-tokens");
         assert_eq!(header, "Bearer [masked]; [masked]");
-        let ordinary = "a subscription at https://login.example/token";
+        let ordinary = r#"{"auth_mode": "subscription"} at https://login.example/token"#;
         assert_eq!(mask.text(ordinary), ordinary);
     }
 }

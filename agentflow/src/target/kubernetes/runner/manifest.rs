@@ -41,6 +41,9 @@ const FILES_LIMITS: Resources = Resources {
     memory_mib: Some(128),
 };
 
+/// A volume belongs to root, and git refuses a repository that is another user's.
+const TRUST_WORKSPACE: (&str, &str) = ("GIT_CONFIG_PARAMETERS", "'safe.directory=/workspace'");
+
 /// How long after an attempt's timeout its Pod may live, for its files to be copied out.
 const TIME_TO_COLLECT: Duration = Duration::from_secs(30 * 60);
 
@@ -123,16 +126,17 @@ pub fn pod(target: &Kubernetes, owner: &str, attempt: &Attempt<'_>) -> Pod {
 fn container(name: &str, target: &Kubernetes) -> Container {
     // Kubernetes expands `$(NAME)` in a command, and reads `$$` as `$`.
     let keeper = include_str!("keeper.sh").replace('$', "$$");
+    let variable = |(name, value): (&str, &str)| EnvVar {
+        name: name.into(),
+        value: Some(value.into()),
+        value_from: None,
+    };
     Container {
         name: name.into(),
         image: Some(target.image.clone()),
         image_pull_policy: Some("IfNotPresent".into()),
         command: Some(vec!["/bin/sh".into(), "-c".into(), keeper]),
-        env: Some(vec![EnvVar {
-            name: CONTAINER_VARIABLE.0.into(),
-            value: Some(CONTAINER_VARIABLE.1.into()),
-            value_from: None,
-        }]),
+        env: Some([CONTAINER_VARIABLE, TRUST_WORKSPACE].map(variable).into()),
         security_context: Some(SecurityContext {
             allow_privilege_escalation: Some(false),
             capabilities: Some(Capabilities {

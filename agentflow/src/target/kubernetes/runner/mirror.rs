@@ -12,7 +12,7 @@ use cap_std::fs::{Dir, File, OpenOptions, Permissions, PermissionsExt};
 use tar::{Archive, Entry, EntryType};
 
 use super::tree::Tree;
-use crate::{target::files::tree, trace::Mask};
+use crate::{target::files::tree, trace::Mask, workspace::LARGEST_FILE};
 
 /// Files that did not change are not written, so the workspace need not hash them again. A secret
 /// is never written at all.
@@ -70,6 +70,7 @@ impl Mirror {
         let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else {
             return Ok(());
         };
+        check_size(entry.size())?;
         let link = entry.link_name()?.unwrap_or_default().into_owned();
         if self.names_secret(path)? || self.names_secret(&link)? {
             self.leaks.push(path.into());
@@ -220,6 +221,15 @@ impl Mirror {
 struct Attributes {
     mode: u32,
     modified: Option<SystemTime>,
+}
+
+/// `tar` fills in the holes of a sparse file, which could then fill the host's disk.
+pub fn check_size(size: u64) -> io::Result<()> {
+    if size > LARGEST_FILE {
+        let reason = format!("a file is larger than {} GiB", LARGEST_FILE >> 30);
+        return Err(io::Error::new(io::ErrorKind::FileTooLarge, reason));
+    }
+    Ok(())
 }
 
 /// Consumes `new` for as long as it equals `old`, which is no shorter. Returns how far that was.

@@ -75,25 +75,22 @@ impl Runner for KubernetesRunner {
         let target = settings(target)?;
         let pod = manifest::pod(target, &self.owner, &Attempt::default());
         self.namespace(target).await?.rehearse(&pod).await?;
-        // Each node resolves a tag for itself, so only a digest tells what they all run.
-        let digest = target
-            .image
-            .split_once('@')
-            .map(|(_, digest)| digest.into());
-        Ok(Provisioned { image_id: digest })
+        // Each node resolves a tag for itself, so without a digest the name is all that is known.
+        let image_id = target.image.rsplit('@').next().map(Into::into);
+        Ok(Provisioned { image_id })
     }
 
     async fn open(&self, spec: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure> {
         let target = settings(&spec.target)?;
+        let patience = target.start_timeout_seconds;
+        let patience = patience.unwrap_or(Kubernetes::DEFAULT_START_TIMEOUT_SECONDS);
+        let patience = Duration::from_secs(patience.into());
         let attempt = Attempt {
             node: Some(&spec.node),
             read_only: spec.read_only,
             secrets: &spec.secrets,
-            timeout: spec.timeout,
+            timeout: spec.timeout.saturating_add(patience),
         };
-        let patience = target.start_timeout_seconds;
-        let patience = patience.unwrap_or(Kubernetes::DEFAULT_START_TIMEOUT_SECONDS);
-        let patience = Duration::from_secs(patience.into());
 
         let namespace = self.namespace(target).await?;
         let manifest = manifest::pod(target, &self.owner, &attempt);

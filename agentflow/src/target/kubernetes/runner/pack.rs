@@ -34,7 +34,9 @@ pub fn tree(
             let entry = entry?;
             let (path, metadata) = (directory.join(entry.file_name()), entry.metadata()?);
             let (name, mode) = (at.join(&path), metadata.mode() & 0o777);
-            let header = |kind, mode| header(kind, mode, metadata.mtime());
+            // Rounded up, so that a source stays newer than what was built in the same second.
+            let modified = metadata.mtime() + i64::from(metadata.mtime_nsec() > 0);
+            let header = |kind, mode| header(kind, mode, modified);
             if metadata.is_dir() {
                 if mode & 0o700 != 0o700 {
                     locked.push((mode, name.clone()));

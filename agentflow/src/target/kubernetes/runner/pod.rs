@@ -24,6 +24,13 @@ use crate::{
 /// How long the news of a Pod's end may lag behind the end of its streams.
 const TIME_TO_EXPLAIN: Duration = Duration::from_secs(15);
 
+/// How long a Pod may leave a request unanswered. The API server keeps a connection alive after the
+/// node behind it has frozen.
+pub const TIME_TO_ANSWER: Duration = Duration::from_secs(60);
+
+/// How long a refused connection to a Pod is tried again.
+const TIME_TO_CONNECT: Duration = Duration::from_secs(5);
+
 /// How much of each of a command's streams is held in memory.
 const BUFFER: usize = 32 * 1024;
 
@@ -90,8 +97,24 @@ impl Pod {
             .max_stdout_buf_size(BUFFER)
             .max_stderr_buf_size(BUFFER);
         let pods = &self.namespace.pods;
-        let process = pods.exec(&self.name, command.iter().copied(), &how).await;
-        process.map_err(|error| failure("connecting to the Pod", &error))
+        let connect = || pods.exec(&self.name, command.iter().copied(), &how);
+        self.answered(async {
+            let process = persist(Instant::now() + TIME_TO_CONNECT, connect).await;
+            // The credentials were good when the run began.
+            process.map_err(|error| failure("connecting to the Pod", &error).transient(true))
+        })
+        .await
+    }
+
+    /// Awaits what a healthy Pod does at once.
+    pub async fn answered<T>(
+        &self,
+        request: impl Future<Output = Result<T, NodeFailure>>,
+    ) -> Result<T, NodeFailure> {
+        timeout(TIME_TO_ANSWER, request).await.unwrap_or_else(|_| {
+            let message = format_args!("the Pod {} has stopped answering", self.name);
+            Err(NodeFailure::new(FailureClass::Infrastructure, message))
+        })
     }
 
     /// Why the attempt can't go on, if that is known.

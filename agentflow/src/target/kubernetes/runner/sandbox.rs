@@ -215,7 +215,7 @@ async fn clear(pod: &Pod) -> Result<u64, NodeFailure> {
         let counters = String::from_utf8_lossy(&counters);
         Ok(counters.lines().find_map(count).unwrap_or(0))
     };
-    pod.unless_failed(cleared).await
+    pod.unless_failed(pod.answered(cleared)).await
 }
 
 /// With cgroup v2 the kernel's kill takes the whole container, and the launcher can't report it.

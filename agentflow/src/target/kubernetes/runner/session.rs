@@ -1,14 +1,22 @@
 //! The host's side of `session.sh`: one connection that carries all of a Pod's files.
 
-use std::io;
+use std::{
+    io,
+    sync::atomic::{AtomicBool, Ordering},
+};
 
 use bytes::BytesMut;
 use kube::api::{AttachParams, AttachedProcess};
-use tokio::io::{
-    AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, SimplexStream, WriteHalf,
+use tokio::{
+    io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadHalf, SimplexStream, WriteHalf},
+    time::timeout,
 };
+use tokio_util::io::InspectReader;
 
-use super::{manifest::FILES, pod::Pod};
+use super::{
+    manifest::FILES,
+    pod::{Pod, TIME_TO_ANSWER},
+};
 use crate::{
     target::launcher::{
         quote,
@@ -16,6 +24,9 @@ use crate::{
     },
     trace::{FailureClass, NodeFailure},
 };
+
+/// The most that follows the end of an archive. `tar` pads it to 10 KiB.
+const LONGEST_PADDING: usize = 1 << 20;
 
 /// The Pod ends by itself once this is dropped or its connection is lost.
 pub struct Session {
@@ -28,8 +39,10 @@ pub struct Session {
 }
 
 pub enum SessionError {
-    /// The connection ended.
+    /// The connection ended, or nothing moved on it for too long.
     Lost,
+    /// The reply's reader gave up, and has its own error to report.
+    Unread,
     /// The request failed.
     Failed(NodeFailure),
 }
@@ -78,26 +91,35 @@ impl Session {
     /// Succeeds only if the whole reply arrived, which its last marker shows.
     async fn request(
         &mut self,
-        mut request: impl AsyncRead + Unpin,
+        request: impl AsyncRead + Unpin,
         mut sink: impl AsyncWrite + Unpin,
     ) -> Result<(), SessionError> {
         if std::mem::replace(&mut self.is_out_of_step, true) {
             return Err(SessionError::Lost);
         }
+        let has_sent = AtomicBool::new(false);
+        let mut request = InspectReader::new(request, |_| has_sent.store(true, Ordering::Relaxed));
         let send = async {
             let sent = tokio::io::copy(&mut request, &mut self.input).await;
             sent.map_err(|error| host_failure(&error))
         };
         // This runs beside the sending because only the output tells that the connection ended.
         let receive = async {
-            let mut reply = Stream::new(self.marker.as_bytes());
+            let (mut reply, mut unread) = (Stream::new(self.marker.as_bytes()), 0);
             while reply.part != Part::End {
                 let mut chunk = BytesMut::with_capacity(1 << 16);
-                let Ok(1..) = self.output.read_buf(&mut chunk).await else {
-                    return Err(SessionError::Lost);
-                };
-                // A sink that gave up has its own error to report.
-                _ = sink.write_all(&reply.push(chunk.freeze())).await;
+                match timeout(TIME_TO_ANSWER, self.output.read_buf(&mut chunk)).await {
+                    Ok(Ok(1..)) => {}
+                    Err(_silent) if has_sent.swap(false, Ordering::Relaxed) => continue,
+                    _ => return Err(SessionError::Lost),
+                }
+                let piece = reply.push(chunk.freeze());
+                if sink.write_all(&piece).await.is_err() {
+                    unread += piece.len();
+                }
+                if unread > LONGEST_PADDING {
+                    return Err(SessionError::Unread);
+                }
             }
             Ok(reply.exit_code)
         };
@@ -106,15 +128,13 @@ impl Session {
 
         let ending = String::from_utf8_lossy(&ending);
         let (code, errors) = ending.split_once(' ').unwrap_or_default();
-        let class = match code {
-            "0" => return Ok(()),
-            _ if errors.contains("No space left on device") => FailureClass::DiskFull,
-            _ => FailureClass::Infrastructure,
-        };
+        if code == "0" {
+            return Ok(());
+        }
         let message = format_args!("`tar` failed in the Pod with code {code}: {errors:?}");
-        // The shell's code for a program that the image lacks.
-        let may_pass = class == FailureClass::Infrastructure && code != "127";
-        let failure = NodeFailure::new(class, message).transient(may_pass);
+        // Another Pod may find room on a disk, but not a program that the image lacks.
+        let failure =
+            NodeFailure::new(FailureClass::Infrastructure, message).transient(code != "127");
         Err(SessionError::Failed(failure))
     }
 }

@@ -104,7 +104,12 @@ fn container_failure(container: &ContainerStatus) -> Option<NodeFailure> {
 
     let waiting = state.waiting.as_ref()?;
     let why = explain(&waiting.reason, &waiting.message);
+    // The kubelet limits its own pulls too, which a wide fan-out runs into.
+    let signs = ["QPS exceeded", "toomanyrequests", "Too Many Requests"];
     match waiting.reason.as_deref()? {
+        // The kubelet will pull again. It may not say why it is backing off until then.
+        _ if signs.iter().any(|sign| why.contains(sign)) => None,
+        "ImagePullBackOff" if !why.contains("ErrImagePull") => None,
         // A registry that is down and one that lacks the image look alike from here.
         reason @ ("ErrImagePull" | "ImagePullBackOff" | "ErrImageNeverPull"
         | "InvalidImageName") => Some(
@@ -158,6 +163,14 @@ mod tests {
     }
 
     #[test]
+    fn a_pull_that_was_told_to_wait_is_waited_for() {
+        let busy =
+            json!({ "waiting": { "reason": "ErrImagePull", "message": "pull QPS exceeded" } });
+        let state = state(containers(busy.clone(), busy));
+        assert!(matches!(state, State::Starting(why) if why.contains("QPS")));
+    }
+
+    #[test]
     fn endings_are_classed() {
         use FailureClass::{Infrastructure, OutOfMemory, Timeout};
         let ended = |reason| json!({ "terminated": { "reason": reason, "exitCode": 137 } });
@@ -170,7 +183,7 @@ mod tests {
             (failed("Evicted"), Infrastructure, true),
             (failed("OutOfcpu"), Infrastructure, true),
             (failed("DeadlineExceeded"), Timeout, true),
-            (waiting("ImagePullBackOff"), Infrastructure, true),
+            (waiting("ErrImagePull"), Infrastructure, true),
             (waiting("InvalidImageName"), Infrastructure, false),
             (
                 containers(ended("Completed"), ended("OOMKilled")),

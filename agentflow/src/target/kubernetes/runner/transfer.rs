@@ -10,7 +10,7 @@ use tar::{Archive, Builder};
 use tokio_util::io::SyncIoBridge;
 
 use super::{
-    mirror::Mirror,
+    mirror::{Mirror, check_size},
     pack,
     pod::Pod,
     session::{Session, SessionError},
@@ -23,7 +23,7 @@ use crate::{
         files::{self, Export, Files},
     },
     trace::{FailureClass, Mask, NodeFailure},
-    workspace::WorkspaceError,
+    workspace::{WorkspaceError, discard},
 };
 
 pub struct Transfer {
@@ -83,11 +83,25 @@ impl Transfer {
             mirror.read(archive).map(|()| mirror)
         };
         let directory = Layout::container().workspace;
-        let mirror = self.download(&directory, &[], read).await?;
-        let leaks = self.background.block(move || mirror?.finish()).await;
-        match leaks.map_err(|error| NodeFailure::infrastructure(doing, &error))? {
-            leaks if leaks.is_empty() => Ok(()),
-            leaks => Err(WorkspaceError::Secret(leaks).masked(mask)),
+        let copied = async {
+            let mirror = self.download(&directory, &[], read).await?;
+            let leaks = self.background.block(move || mirror?.finish()).await;
+            leaks.map_err(|error| match error.kind() {
+                io::ErrorKind::FileTooLarge => NodeFailure::new(FailureClass::Limit, error),
+                _ => NodeFailure::infrastructure(doing, &error),
+            })
+        };
+        match copied.await {
+            Ok(leaks) if leaks.is_empty() => Ok(()),
+            Ok(leaks) => Err(WorkspaceError::Secret(leaks).masked(mask)),
+            Err(failure) => {
+                // A build would trust a cache that is half old and half new.
+                let caches = self.caches.clone();
+                self.background
+                    .block(move || caches.iter().for_each(empty))
+                    .await;
+                Err(failure)
+            }
         }
     }
 
@@ -102,6 +116,7 @@ impl Transfer {
                 let entry = entry?;
                 if entry.header().entry_type().is_file() {
                     let path = entry.path()?.into_owned();
+                    check_size(entry.size())?;
                     export.file(&path, entry.size(), entry)?;
                 }
             }
@@ -129,6 +144,11 @@ impl Transfer {
     }
 }
 
+fn empty(cache: &SharedDirectory) {
+    discard(&cache.host);
+    _ = std::fs::create_dir(&cache.host);
+}
+
 /// Awaits a request, but not beyond the end of the Pod, whose node may have stopped answering.
 async fn watched(
     pod: &Pod,
@@ -146,7 +166,7 @@ async fn watched(
         failure = ended => return Err(failure),
     };
     match result {
-        Ok(()) => Ok(()),
+        Ok(()) | Err(SessionError::Unread) => Ok(()),
         Err(SessionError::Failed(failure)) => Err(failure),
         Err(SessionError::Lost) => {
             let message = "the connection to the Pod was lost while files were being copied";
