@@ -129,7 +129,7 @@ def local() -> None:
 
 def docker() -> None:
     loop = shell(f"for n in $(seq 20); do docker run --rm {IMAGE} true; done")
-    faster("20 containers, chain", 20, ours("docker-chain", 20), loop, 3)
+    faster("20 containers, chain", 20, ours("docker-chain", 20), loop, 3, 9)
     pool = shell(f"seq 128 | xargs -P8 -I_ docker run --rm {IMAGE} true")
     faster("128 containers, 8 at a time", 128, ours("docker-fan-out", 128), pool, 2, 3)
 
@@ -168,7 +168,7 @@ def events() -> None:
         script_file.write_text(script)
         run = f"docker run --rm --log-driver none -v {file}:/events:ro {IMAGE}"
         pipe = shell(f'{run} sh -c "$(cat {script_file})" >out')
-        mine, theirs = medians(ours("events", file, script), pipe, rounds=3)
+        mine, theirs = medians(ours("events", file, script), pipe, rounds=5)
     ratio = mine.seconds / theirs.seconds
     report(
         "1 GiB of agent events",
@@ -217,9 +217,9 @@ def waiting() -> None:
         command = RELEASE / "agentflow"
         sides: dict[str, Side] = {
             "Continuing a finished run of 100,000 nodes": lambda _: ours("fan-out", 100_000)(large),
-            "`agentflow show` on that run": lambda _: measure(command, "--store", large / "store", "show", "fan-out"),
+            "`agentflow show` on that run": lambda _: measure(command, "show", "fan-out", "--store", large / "store"),
             "`Store::runs` on 1,000 runs": lambda _: ours("list")(many),
-            "`agentflow runs` on 1,000 runs": lambda _: measure(command, "--store", many / "store", "runs"),
+            "`agentflow runs` on 1,000 runs": lambda _: measure(command, "runs", "--store", many / "store"),
         }
         for name, sample in zip(sides, medians(*sides.values(), rounds=3), strict=True):
             report(name, f"{sample.seconds * 1000:.0f} ms, {sample.peak_mib:.0f} MiB")

@@ -16,6 +16,7 @@ mod hooks;
 mod job;
 mod ledger;
 mod lineage;
+mod log;
 mod orchestrator;
 mod output;
 mod preflight;

@@ -1,16 +1,8 @@
-//! Where a process's output goes once it is masked.
+//! What reads a process's output once it is masked.
 
-use std::{
-    collections::VecDeque,
-    fs::{self, File},
-    io::{self, Write},
-    path::PathBuf,
-};
+use std::collections::VecDeque;
 
-use crate::trace::{FailureClass, NodeFailure, Stage};
-
-/// A process that is stuck printing fails alone, before it fills the disk under the whole run.
-const LONGEST_LOG: u64 = 4 << 30;
+use crate::trace::NodeFailure;
 
 /// How much of each stream a command yields.
 const TAIL: usize = 4 << 20;
@@ -28,66 +20,6 @@ pub(super) trait Listener: Send {
     /// See [`Decoder::fragments`](crate::backend::Decoder::fragments).
     fn fragments(&self) -> &'static [&'static str] {
         &[]
-    }
-}
-
-/// A file that is made when there is first something to put in it.
-pub(super) struct Log {
-    path: PathBuf,
-    file: Option<File>,
-    room: u64,
-}
-
-impl Log {
-    pub(super) fn new(path: PathBuf) -> Self {
-        Self {
-            path,
-            file: None,
-            room: LONGEST_LOG,
-        }
-    }
-
-    pub(super) fn write(&mut self, bytes: &[u8]) -> Result<(), NodeFailure> {
-        if bytes.is_empty() {
-            return Ok(());
-        }
-        let too_long = || {
-            NodeFailure::new(
-                FailureClass::Limit,
-                format_args!("it printed more than {} GiB", LONGEST_LOG >> 30),
-            )
-        };
-        self.room = self
-            .room
-            .checked_sub(bytes.len() as u64)
-            .ok_or_else(too_long)?;
-        let failed = |path: &PathBuf, error| {
-            NodeFailure::infrastructure(format_args!("writing {}", path.display()), &error)
-                .at(Stage::Runner)
-        };
-        self.append(bytes)
-            .map_err(|error| failed(&self.path, error))
-    }
-
-    fn append(&mut self, bytes: &[u8]) -> io::Result<()> {
-        let file = match &mut self.file {
-            Some(file) => file,
-            None => {
-                self.path.parent().map_or(Ok(()), fs::create_dir_all)?;
-                self.file
-                    .insert(File::options().create(true).append(true).open(&self.path)?)
-            }
-        };
-        file.write_all(bytes)
-    }
-
-    pub(super) fn pass(
-        &mut self,
-        bytes: &[u8],
-        listener: &mut dyn Listener,
-    ) -> Result<(), NodeFailure> {
-        self.write(bytes)?;
-        listener.hear(bytes)
     }
 }
 
@@ -175,21 +107,6 @@ pub(super) fn last_lines(text: &str) -> &str {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn a_log_refuses_what_is_past_its_limit() {
-        let directory = tempfile::tempdir().unwrap();
-        let mut log = Log {
-            room: 5,
-            ..Log::new(directory.path().join("log"))
-        };
-        log.write(b"12345").unwrap();
-        assert_eq!(
-            log.write(b"6").unwrap_err().to_string(),
-            "limit: it printed more than 4 GiB"
-        );
-        assert_eq!(fs::read(&log.path).unwrap(), b"12345");
-    }
 
     #[test]
     fn a_sieve_drops_the_same_lines_however_they_are_cut() {

@@ -6,7 +6,8 @@ use tokio::time::{Instant, sleep_until};
 
 use super::{
     guarded,
-    output::{Listener, Log, Sieve, Tail},
+    log::Log,
+    output::{Listener, Sieve, Tail},
     stop::Stop,
 };
 use crate::{
@@ -149,6 +150,8 @@ impl Session {
         self.stdout
             .pass(sieve.push(masked_out.finish()), listener)?;
         self.stderr.pass(masked_err.finish(), stderr)?;
+        self.stdout.flush()?;
+        self.stderr.flush()?;
         let exit = match ended {
             Ok(exit) => Some(exit),
             // Whatever cut the wait short, a result that has arrived is kept.

@@ -1,10 +1,6 @@
 //! Turns an agent's output into events, and stores, counts and announces them.
 
-use super::{
-    RunEventKind,
-    attempt::Attempt,
-    output::{Listener, Log},
-};
+use super::{RunEventKind, attempt::Attempt, log::Log, output::Listener};
 use crate::{
     NodeFailure,
     backend::{Decoder, Request},
@@ -75,6 +71,7 @@ impl<'a, 'b> Transcript<'a, 'b> {
             self.events.push(Event::Cost { usd });
             self.publish()?;
         }
+        self.log.flush()?;
         Ok(self.decoder)
     }
 
@@ -151,7 +148,8 @@ impl<'a, 'b> Transcript<'a, 'b> {
                 has_spent = true;
             }
             let entry = TraceEntry { at_ms, event };
-            serde_json::to_writer(&mut self.buffer, &entry).expect("an event is valid JSON");
+            // Escaping tool output is most of the work here, and serde_json takes twice as long.
+            sonic_rs::to_writer(&mut self.buffer, &entry).expect("an event is valid JSON");
             self.buffer.push(b'\n');
             services.audience.tell(|| RunEventKind::Agent {
                 node: info.node.clone(),

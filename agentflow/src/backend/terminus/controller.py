@@ -369,6 +369,8 @@ def main() -> None:
         context.metadata = (context.metadata or {}) | models
         logs.joinpath("context.json").write_text(context.model_dump_json(indent=2), "utf-8")
     emit(ending.kind, ending.fields)
+    # All is written, and Python would take another second to unload LiteLLM.
+    os._exit(0)
 
 
 if __name__ == "__main__":
