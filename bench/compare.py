@@ -104,7 +104,14 @@ def scheduling() -> None:
 
 
 def scale() -> None:
-    faster("10,000 tasks, fan-out", 10_000, ours("fan-out", 10_000), langgraph("fan-out", 10_000), 10, 1)
+    faster(
+        "10,000 tasks, fan-out",
+        10_000,
+        ours("fan-out", 10_000),
+        langgraph("fan-out", 10_000),
+        10,
+        1,
+    )
     for shape in ("fan-out", "chain"):
         for nodes in (10_000, 100_000):
             large, small = medians(ours(shape, nodes), ours(shape, 1000), rounds=3)
@@ -187,7 +194,9 @@ def workspace() -> None:
             file.parent.mkdir(exist_ok=True)
             file.write_text(rng.randbytes(rng.randint(100, 4000)).hex())
         copies = f"from={source}; for n in $(seq 10); do cp -a $from $n; from=$n; (cd $n; {change}); done"
-        faster("20,000 files, 10 nodes", 10, ours("workspace", source, 10, change), shell(copies), 2, 3)
+        faster(
+            "20,000 files, 10 nodes", 10, ours("workspace", source, 10, change), shell(copies), 2, 3
+        )
 
 
 def compiling() -> None:
@@ -217,9 +226,13 @@ def waiting() -> None:
         command = RELEASE / "agentflow"
         sides: dict[str, Side] = {
             "Continuing a finished run of 100,000 nodes": lambda _: ours("fan-out", 100_000)(large),
-            "`agentflow show` on that run": lambda _: measure(command, "show", "fan-out", "--store", large / "store"),
+            "`agentflow show` on that run": lambda _: measure(
+                command, "show", "fan-out", "--store", large / "store"
+            ),
             "`Store::runs` on 1,000 runs": lambda _: ours("list")(many),
-            "`agentflow runs` on 1,000 runs": lambda _: measure(command, "runs", "--store", many / "store"),
+            "`agentflow runs` on 1,000 runs": lambda _: measure(
+                command, "runs", "--store", many / "store"
+            ),
         }
         for name, sample in zip(sides, medians(*sides.values(), rounds=3), strict=True):
             report(name, f"{sample.seconds * 1000:.0f} ms, {sample.peak_mib:.0f} MiB")

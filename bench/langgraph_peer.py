@@ -23,7 +23,9 @@ class Items(TypedDict):
 
 def chain(nodes: int) -> tuple[Any, Any, Any]:
     graph = StateGraph(Count)
-    graph.add_sequence([(f"n{n}", lambda state: {"count": state["count"] + 1}) for n in range(nodes)])
+    graph.add_sequence(
+        [(f"n{n}", lambda state: {"count": state["count"] + 1}) for n in range(nodes)]
+    )
     graph.add_edge(START, "n0")
     return graph, {"count": 0}, {"count": nodes}
 

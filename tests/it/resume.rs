@@ -352,7 +352,8 @@ async fn a_run_has_one_owner_and_one_spelling() -> Result<(), BoxError> {
         Ok::<_, BoxError>(())
     };
     let (first, second) = tokio::join!(orchestrator.run_named("run", &graph), second);
-    (first?, second?);
+    first?;
+    second?;
     assert!(matches!(
         orchestrator.run_named("RUN", &graph).await,
         Err(RunError::Store(StoreError::NameCase { .. }))

@@ -205,9 +205,11 @@ impl Syntax for Dot {
 
     fn edge(&self, from: Mark, to: Mark) -> String {
         let clip = |end: &str, mark: Mark| {
-            mark.is_group
-                .then(|| format!(" [{end}=cluster_{}]", mark.number))
-                .unwrap_or_default()
+            if mark.is_group {
+                format!(" [{end}=cluster_{}]", mark.number)
+            } else {
+                String::new()
+            }
         };
         format!(
             "n{} -> n{}{}{}",
