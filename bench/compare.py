@@ -83,7 +83,7 @@ def verdict(target: str, is_met: bool) -> str:
 
 
 def per_node(sample: Sample, nodes: int) -> str:
-    return f"{sample.seconds / nodes * 1000:.3g} ms a node"
+    return f"{float(f'{sample.seconds / nodes * 1000:.3g}'):g} ms a node"
 
 
 def faster(name: str, nodes: int, side: Side, peer: Side, times: float, rounds: int = 5) -> None:

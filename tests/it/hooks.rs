@@ -257,3 +257,32 @@ async fn a_hook_that_never_answers_meets_the_timeout() -> Result<(), BoxError> {
     );
     Ok(())
 }
+
+struct Slow;
+
+#[agentflow::async_trait]
+impl Hooks for Slow {
+    async fn check_output(&self, _: &AttemptInfo<'_>, _: &Candidate<'_>) -> Result<(), BoxError> {
+        // Longer than a cancellation would wait.
+        tokio::time::sleep(std::time::Duration::from_secs(4)).await;
+        Ok(())
+    }
+}
+
+#[tokio::test]
+async fn an_answer_that_uses_up_the_budget_is_still_judged_and_kept() -> Result<(), BoxError> {
+    let sh = Shell::profile("sh").build()?;
+    let graph = graph!(
+        "costly",
+        profile = &sh,
+        target = &Local::new(),
+        max_cost_usd = 1.0,
+        {
+            let node = Shell::new("echo cost 2; echo answer 1");
+            node
+        }
+    )?;
+    let run = Shell::orchestrator().hooks(Slow).run(&graph).await?;
+    assert_eq!(run.node("node")?.output.unwrap().as_str(), "1");
+    Ok(())
+}

@@ -26,6 +26,42 @@ async fn a_list_that_was_reordered_gives_results_in_its_new_order() -> Result<()
 }
 
 #[tokio::test]
+async fn a_version_does_not_freeze_a_list() -> Result<(), BoxError> {
+    let orchestrator = Shell::orchestrator();
+    for items in [vec![1], vec![2]] {
+        let graph = graph!("versioned", {
+            #[node(version = "1")]
+            let all = for item in &items {
+                async { item }
+            };
+            all
+        })?;
+        assert_eq!(
+            orchestrator.run_named("run", &graph).await?.output()?,
+            items
+        );
+    }
+    Ok(())
+}
+
+#[tokio::test]
+async fn in_a_live_directory_what_follows_a_retried_failure_is_repeated() -> Result<(), BoxError> {
+    let (orchestrator, _, directory) = setup();
+    let live = Workspace::live(directory.path());
+    let graph = graph!("live", target = &Local::new(), workspace = live, {
+        #[node(fallible)]
+        let write = Command::new("sh").args(["-c", "printf x >> file; false"]);
+        #[node(after(write))]
+        let read = Command::new("cat").arg("file");
+        read.stdout
+    })?;
+    for text in ["x", "xx"] {
+        assert_eq!(orchestrator.run_named("run", &graph).await?.output()?, text);
+    }
+    Ok(())
+}
+
+#[tokio::test]
 async fn a_hash_order_is_no_change() -> Result<(), BoxError> {
     let (orchestrator, diary, _directory) = setup();
     for ran in [1, 0] {

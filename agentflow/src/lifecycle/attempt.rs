@@ -227,7 +227,7 @@ impl<'a> Attempt<'a> {
         let keep = outcome.is_ok().then_some(invocation.keep.as_slice());
         let wound_up = guarded(
             Stage::Runner,
-            session.wind_up(&self.mask, is_agent.then(|| self.files.runtime()), keep),
+            session.wind_up(&mut self.mask, is_agent.then(|| self.files.runtime()), keep),
         )
         .await;
         outcome.and_then(|value| wound_up.map(|()| value))

@@ -126,7 +126,11 @@ impl Scheduler {
         if !matches!(expansion.shape, Shape::For) {
             return evaluate();
         }
-        *record.fingerprint = ready.fingerprint_of_code()?;
+        *record.fingerprint = Fingerprint {
+            // No version vouches for these, or another list would yield the old one's results.
+            captures: ready.place.node().captures.0.ok(),
+            ..ready.fingerprint_of_code()?
+        };
         let records = earlier
             .into_iter()
             .flat_map(|earlier| [Some(earlier.latest), earlier.shelved]);

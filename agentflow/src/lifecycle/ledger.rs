@@ -57,7 +57,11 @@ impl Ledger {
 
     /// Whether no start has reached the graph's end since this record was written.
     pub(super) fn is_from_unfinished_start(&self, record: &NodeRecord) -> bool {
-        record.start > self.journal.record().last_complete_start
+        record.start > self.last_complete_start()
+    }
+
+    pub(super) fn last_complete_start(&self) -> u32 {
+        self.journal.record().last_complete_start
     }
 
     /// A fresh record for a node that this start has reached, and what earlier starts left of it.

@@ -1,6 +1,6 @@
 //! A workspace as it flows along edges.
 
-use std::{collections::BTreeMap, sync::Arc};
+use std::sync::Arc;
 
 use crate::{Digest, store::NodeRecord, workspace::SnapshotId};
 
@@ -11,6 +11,8 @@ use crate::{Digest, store::NodeRecord, workspace::SnapshotId};
 #[derive(Debug, Clone)]
 pub(super) struct Lineage {
     heads: Arc<[SnapshotId]>,
+    /// Nothing tells what a process did to a live directory, so each attempt there leaves a mark.
+    marks: Arc<[Digest]>,
     digest: Digest,
 }
 
@@ -18,6 +20,7 @@ impl Lineage {
     pub(super) fn of(snapshot: SnapshotId) -> Self {
         Self {
             heads: Arc::new([snapshot]),
+            marks: Arc::default(),
             digest: snapshot.digest(),
         }
     }
@@ -25,37 +28,45 @@ impl Lineage {
     /// What a node that succeeded passes on, if it is one that has a workspace of its own.
     pub(super) fn left_by(node: &NodeRecord, is_live: bool) -> Option<Self> {
         let attempt = node.attempt()?;
-        let mut lineage = Self::of(attempt.workspace?.after);
-        // Nothing tells what a process did to a live directory, so each attempt counts as a change.
-        if is_live {
-            lineage.digest =
-                Digest::of(format!("{} {} {}", lineage.digest, node.id, attempt.number));
+        let mark = is_live.then(|| Digest::of(format!("{} {}", node.id, attempt.number)));
+        Some(Self::of(attempt.workspace?.after).marked(mark))
+    }
+
+    pub(super) fn marked(self, mark: Option<Digest>) -> Self {
+        match mark {
+            Some(mark) => Self::of_parts(self.heads.to_vec(), [&self.marks[..], &[mark]].concat()),
+            None => self,
         }
-        Some(lineage)
     }
 
     /// All of these together, or `None` if there are none.
     pub(super) fn union<'a>(lineages: impl IntoIterator<Item = &'a Self>) -> Option<Self> {
         let mut lineages = lineages.into_iter();
         let first = lineages.next()?;
-        let others = lineages.filter(|other| other.digest != first.digest);
-        let mut distinct = BTreeMap::from_iter(others.map(|other| (other.digest, other)));
-        if distinct.is_empty() {
+        let mut all = Vec::from_iter(lineages.filter(|other| other.digest != first.digest));
+        if all.is_empty() {
             return Some(first.clone());
         }
-        distinct.insert(first.digest, first);
-        let mut heads = Vec::from_iter(
-            distinct
-                .values()
-                .flat_map(|lineage| lineage.heads())
-                .copied(),
-        );
+        all.push(first);
+        Some(Self::of_parts(
+            all.iter().flat_map(|one| one.heads()).copied().collect(),
+            all.iter().flat_map(|one| &*one.marks).copied().collect(),
+        ))
+    }
+
+    /// The digest is the same however the parts were grouped on their way here.
+    fn of_parts(mut heads: Vec<SnapshotId>, mut marks: Vec<Digest>) -> Self {
         heads.sort_unstable();
         heads.dedup();
-        Some(Self {
+        marks.sort_unstable();
+        marks.dedup();
+        let parts = heads.iter().map(|head| head.digest());
+        let digest = Digest::of_all(parts.chain(marks.iter().copied()));
+        Self {
             heads: heads.into(),
-            digest: Digest::of_all(distinct.into_keys()),
-        })
+            marks: marks.into(),
+            digest,
+        }
     }
 
     pub(super) fn heads(&self) -> &[SnapshotId] {

@@ -1,6 +1,6 @@
 //! Runs one process of an attempt: masks its output, logs it, and holds it to its time limits.
 
-use std::{convert::Infallible, path::PathBuf, time::Duration};
+use std::{path::PathBuf, time::Duration};
 
 use tokio::time::{Instant, sleep_until};
 
@@ -113,7 +113,8 @@ impl Session {
     ) -> Result<Option<Exit>, NodeFailure> {
         let (mut masked_out, mut masked_err) = (mask.stream(), mask.stream());
         let mut sieve = Sieve::new(listener.fragments());
-        let mut stopped = std::pin::pin!(self.stop.stopped());
+        let stop = self.stop.clone();
+        let mut stopped = std::pin::pin!(stop.stopped());
         let mut alarm = std::pin::pin!(sleep_until(self.deadline));
         let mut lingering_until = None;
         let ended = loop {
@@ -164,13 +165,21 @@ impl Session {
             }
             Err(failure) => return Err(failure),
         };
-        self.is_live = false;
-        self.sandbox.collect(mask).await.map_err(of_runner)?;
+        self.collect(mask).await.map_err(of_runner)?;
         Ok(exit)
     }
 
+    /// Fetches the files of a process that is dead.
+    async fn collect(&mut self, mask: &mut Mask) -> Result<(), NodeFailure> {
+        self.is_live = false;
+        if let Some(new) = self.sandbox.new_secrets() {
+            *mask = mask.union(&new);
+        }
+        self.sandbox.collect(mask).await
+    }
+
     /// Awaits the judgement of an answer. It gets a little longer than the attempt itself, so that
-    /// an answer which arrived just in time is not lost.
+    /// an answer which arrived just in time, or which used up the budget, is not lost.
     pub(super) fn with_grace<T, F: Future<Output = Result<T, NodeFailure>>>(
         &self,
         judgement: F,
@@ -178,15 +187,9 @@ impl Session {
         let (stop, deadline, timeout) = (self.stop.clone(), self.deadline, self.timeout);
         async move {
             let overdue = async {
-                let Err(failure) = within(
-                    &stop,
-                    deadline,
-                    timeout,
-                    std::future::pending::<Result<Infallible, _>>(),
-                )
-                .await;
+                let cancelled = tokio::time::timeout_at(deadline, stop.cancelled()).await;
                 tokio::time::sleep(GRACE).await;
-                failure
+                cancelled.unwrap_or_else(|_| timed_out(timeout))
             };
             tokio::select! {
                 biased;
@@ -200,13 +203,13 @@ impl Session {
     /// paths in `keep`, or all of it.
     pub(super) async fn wind_up(
         mut self,
-        mask: &Mask,
+        mask: &mut Mask,
         destination: Option<PathBuf>,
         keep: Option<&[RelativePath]>,
     ) -> Result<(), NodeFailure> {
         if self.is_live {
             self.sandbox.stop().await?;
-            self.sandbox.collect(mask).await?;
+            self.collect(mask).await?;
         }
         // These files are for inspection. The work itself is worth more than they are.
         if let Some(destination) = destination

@@ -15,7 +15,7 @@ use super::{
     services::Services,
 };
 use crate::{
-    NodeFailure,
+    Digest, NodeFailure,
     graph::{GraphOptions, NodeSettings, template::Template},
     store::{AttemptRecord, Executables, Json, NodeRecord, NodeState, RunFailure},
     trace::{FailureClass, Stage, now_ms},
@@ -66,10 +66,14 @@ impl Scheduler {
         };
         // Behind a narrower limit the run's own gate always has room, and would let every member in.
         let window = concurrency.saturating_mul(4);
+        // Caught failures are tried again once a start has reached the graph's end.
+        let is_live = options.workspace.is_live();
+        let failure_mark = is_live.then(|| Digest::of(ledger.last_complete_start().to_string()));
         let flow = Flow::new(
             template,
             context,
             Lineage::of(services.copies.start()),
+            failure_mark,
             window,
         );
         let (reporter, reports) = mpsc::unbounded_channel();
@@ -83,7 +87,7 @@ impl Scheduler {
             services,
             run_gate,
             fail_fast,
-            is_live: options.workspace.is_live(),
+            is_live,
             running: 0,
             reporter,
             reports,

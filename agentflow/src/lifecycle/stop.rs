@@ -60,6 +60,15 @@ impl Stop {
             .expect("the reason is set before the token is cancelled")
     }
 
+    /// Like [`stopped`](Self::stopped), but a budget or another node's failure does not end the wait.
+    pub(super) async fn cancelled(&self) -> NodeFailure {
+        let interruption = self.stopped().await;
+        match self.reason() {
+            Some(reason) if reason.failure.class == FailureClass::Cancelled => interruption,
+            _ => std::future::pending().await,
+        }
+    }
+
     /// Awaits `future` unless the run is stopped first.
     pub(super) async fn or<T>(
         &self,

@@ -141,7 +141,8 @@ impl Store {
             .optional()
             .at(self.path())?
             .ok_or_else(|| StoreError::NoRun(name.into()))?;
-        if let Some((_, pid)) = Owner::of_run(self, &row.record.name) {
+        let going = Owner::of_run(self, &row.record.name).next();
+        if let Some((_, pid)) = going {
             return Err(StoreError::Owned {
                 name: row.record.name,
                 pid,

@@ -118,16 +118,19 @@ impl Owner {
             .collect()
     }
 
-    /// The token and the process of a live owner of `run`. Unlike the run's row, this knows one that
-    /// is still pulling an image or taking its snapshot.
-    pub(super) fn of_run(store: &Store, run: &RunName) -> Option<(String, u32)> {
-        fs::read_dir(directory(store)).ok()?.find_map(|entry| {
-            let path = entry.ok()?.path();
-            let token = path.file_name()?.to_str()?.strip_suffix(".json")?;
-            let owner: Leftovers = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-            let is_live = owner.run == *run && Self::is_alive(store, token).unwrap_or(true);
-            is_live.then(|| (token.into(), owner.pid))
-        })
+    /// The token and the process of each live start of `run`. Unlike the run's row, this knows those
+    /// that are still pulling an image or taking a snapshot, or are about to be refused.
+    pub(super) fn of_run(store: &Store, run: &RunName) -> impl Iterator<Item = (String, u32)> {
+        fs::read_dir(directory(store))
+            .into_iter()
+            .flatten()
+            .filter_map(move |entry| {
+                let path = entry.ok()?.path();
+                let token = path.file_name()?.to_str()?.strip_suffix(".json")?;
+                let owner: Leftovers = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
+                let is_live = owner.run == *run && Self::is_alive(store, token).unwrap_or(true);
+                is_live.then(|| (token.into(), owner.pid))
+            })
     }
 
     pub(super) fn is_alive(store: &Store, token: &str) -> Result<bool> {

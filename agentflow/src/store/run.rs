@@ -263,10 +263,9 @@ impl StoredRun {
 
     /// Asks the run's owner, in any process, to cancel it. Returns whether it was going.
     pub fn cancel(&self) -> Result<bool> {
-        match Owner::of_run(&self.store, self.name()) {
-            Some((token, _)) => Owner::request_cancel(&self.store, &token).map(|()| true),
-            None => Ok(false),
-        }
+        Owner::of_run(&self.store, self.name()).try_fold(false, |_, (token, _)| {
+            Owner::request_cancel(&self.store, &token).map(|()| true)
+        })
     }
 
     /// What the run changed in its workspace.

@@ -122,12 +122,15 @@ impl Flow {
     }
 
     pub(super) fn instance_ended(&mut self, parent: &Parent, outcome: Outcome) {
+        let mark = self.failure_mark;
         let expanding = self.expanding(parent.key);
         expanding.open -= 1;
         let node = expanding.place.node();
         let shape = &expansion(node).shape;
         let outcome = match node.catch.filter(|_| shape.is_fan_out()) {
-            Some(catch) => Ok(caught(catch, outcome, || expanding.base.clone())),
+            Some(catch) => Ok(caught(catch, outcome, || {
+                expanding.base.clone().marked(mark)
+            })),
             None => outcome,
         };
         match (outcome, shape) {

@@ -9,7 +9,7 @@ use slab::Slab;
 use self::expansion::Expanding;
 use super::{gates::Route, lineage::Lineage};
 use crate::{
-    NodeId,
+    Digest, NodeId,
     graph::{
         NodeSettings, UNNAMED,
         template::{Catch, Node, Slot, Template, Work},
@@ -106,6 +106,8 @@ pub(super) struct Flow {
     /// Fan-outs that have an item to open and room for it. They take turns.
     line: VecDeque<Key>,
     start: Lineage,
+    /// What a caught failure adds to a live workspace, which it may have changed.
+    failure_mark: Option<Digest>,
     /// How many members a fan-out keeps open unless it says otherwise.
     window: usize,
 }
@@ -115,6 +117,7 @@ impl Flow {
         template: Arc<Template>,
         context: Context,
         start: Lineage,
+        failure_mark: Option<Digest>,
         window: usize,
     ) -> Self {
         let mut flow = Self {
@@ -122,6 +125,7 @@ impl Flow {
             signals: VecDeque::new(),
             line: VecDeque::new(),
             start: start.clone(),
+            failure_mark,
             window,
         };
         flow.open(
@@ -228,7 +232,9 @@ impl Flow {
         let template = Arc::clone(&self.frames[key.frame].template);
         let node = &template.nodes[key.node];
         let outcome = match own_catch(node) {
-            Some(catch) => Ok(caught(catch, outcome, || self.workspace(key))),
+            Some(catch) => Ok(caught(catch, outcome, || {
+                self.workspace(key).marked(self.failure_mark)
+            })),
             None => outcome,
         };
         let frame = &mut self.frames[key.frame];

@@ -15,15 +15,8 @@ use super::Mask;
 /// which programs take out and print alone.
 pub(super) fn of(secret: &[u8]) -> Vec<Vec<u8>> {
     let login = serde_json::from_slice(secret).unwrap_or_default();
-    match &tokens(&login)[..] {
-        [] => of_value(secret, true),
-        tokens => {
-            let tokens = tokens
-                .iter()
-                .flat_map(|token| of_value(token.as_bytes(), true));
-            tokens.chain(of_value(secret, false)).collect()
-        }
-    }
+    let tokens = tokens(&login).into_iter().map(str::as_bytes);
+    tokens.chain([secret]).flat_map(of_value).collect()
 }
 
 /// The strings whose keys name a credential. The rest, such as a URL or a scope, is ordinary text.
@@ -50,18 +43,16 @@ fn tokens(login: &Value) -> Vec<&str> {
     }
 }
 
-fn of_value(secret: &[u8], by_line: bool) -> Vec<Vec<u8>> {
+fn of_value(secret: &[u8]) -> Vec<Vec<u8>> {
     let secret = secret.trim_ascii();
     if secret.len() < Mask::SHORTEST {
         return Vec::new();
     }
-    // Tools number and filter lines, so each is a secret of its own. PEM's frame is not, nor
-    // is a line that only opens a part of a JSON document, such as `"servers": {`.
+    // Tools number and filter lines, so each is a secret of its own.
     let lines = secret
         .split(|&byte| byte == b'\n')
-        .filter(|_| by_line)
         .map(<[u8]>::trim_ascii)
-        .filter(|line| !line.starts_with(b"-----") && !matches!(line, [.., b' ', b'{' | b'[']));
+        .filter(|line| !is_frame(line));
     let texts = iter::once(secret)
         .chain(lines)
         .filter(|text| text.len() >= Mask::SHORTEST)
@@ -77,6 +68,17 @@ fn of_value(secret: &[u8], by_line: bool) -> Vec<Vec<u8>> {
         }
     }
     forms
+}
+
+/// Whether a line is the same in everyone's PEM file or login, and so occurs in ordinary text too.
+fn is_frame(line: &[u8]) -> bool {
+    let line = line.strip_suffix(b",").unwrap_or(line);
+    let starts = ["-----", r#""type":"#, r#""auth_mode":"#, r#""user:"#];
+    let ends = [" {", " [", r#"": null"#, r#"": true"#, r#"": false"#];
+    starts
+        .iter()
+        .any(|start| line.starts_with(start.as_bytes()))
+        || ends.iter().any(|end| line.ends_with(end.as_bytes()))
 }
 
 /// `text` without the punctuation at its ends, which could as well belong to the JSON around it.

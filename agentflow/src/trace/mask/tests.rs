@@ -79,6 +79,15 @@ fn the_tokens_of_a_login_are_hidden_alone() {
         let ordinary = r#"{"auth_mode": "subscription"} at https://login.example/token"#;
         assert_eq!(mask.text(ordinary), ordinary);
     }
+    let mask = Mask::new([format!(
+        "{:#}",
+        json!({ "key": "", "cookie": "chocolate-chip" })
+    )]);
+    assert!(
+        !mask
+            .text(r#"2  "cookie": "chocolate-chip","#)
+            .contains("chip")
+    );
 }
 
 #[test]
