@@ -119,11 +119,14 @@ fn wait(diary: Diary, target: &Target, directory: &Path) -> Result<Graph<String>
     Ok(graph!("wait", target = target, {
         let first = sh(format!("{}; echo kept > file", diary.command("first")));
         #[node(after(first))]
-        let second = sh(format!(
-            "trap '' TERM; {}; until [ -e {} ]; do sleep 0.1; done; cat file",
-            diary.command("second"),
-            go.display()
-        ));
+        // `timeout` leaves its process group for one of its own.
+        let second = Command::new("timeout")
+            .args(["600", "sh", "-c"])
+            .arg(format!(
+                "trap '' TERM; {}; until [ -e {} ]; do sleep 0.1; done; cat file",
+                diary.command("second"),
+                go.display()
+            ));
         second.stdout
     })?)
 }

@@ -6,92 +6,104 @@
 //! keeps the group's id from being given to anyone else.
 
 use std::{
-    io::{self, Write},
-    os::unix::process::CommandExt,
+    fs::File,
+    io,
+    os::unix::{fs::FileExt, process::CommandExt},
     process::{Child, Command, Stdio},
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use rustix::process::{Pid, Signal, kill_process_group};
 
+use crate::locked;
+
 /// The process groups of one runner.
 #[derive(Clone, Default)]
-pub(super) struct Groups(Arc<Mutex<Pool>>);
+pub(super) struct Groups(Arc<Mutex<Option<Pool>>>);
 
-#[derive(Default)]
 struct Pool {
-    watchdog: Option<Child>,
+    watchdog: Child,
+    /// A line for each group. The watchdog reads it only at the end, so a change wakes nobody.
+    roster: File,
     leaders: Vec<Child>,
-    free: Vec<Pid>,
+    /// Positions in `leaders`.
+    free: Vec<usize>,
 }
 
 impl Groups {
     /// A group with no process in it.
     pub fn take(&self) -> io::Result<Group> {
-        let mut pool = self.lock();
-        let id = match pool.free.pop() {
-            Some(id) => id,
+        let mut pool = locked(&self.0);
+        let pool = match &mut *pool {
+            Some(pool) => pool,
+            none => none.insert(Pool::new()?),
+        };
+        let position = match pool.free.pop() {
+            Some(position) => position,
             None => pool.grow()?,
         };
-        let groups = self.clone();
-        Ok(Group { id, groups })
+        Ok(Group {
+            id: pool.id(position),
+            position,
+            groups: self.clone(),
+        })
     }
 
     /// Kills every group, and the watchdog.
     pub fn close(&self) {
-        *self.lock() = Pool::default();
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Pool> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        *locked(&self.0) = None;
     }
 }
 
 impl Pool {
-    fn grow(&mut self) -> io::Result<Pid> {
-        let watchdog = match &mut self.watchdog {
-            Some(watchdog) => watchdog,
-            None => self.watchdog.insert(shell(include_str!("watchdog.sh"))?),
-        };
-        let mut leader = shell("")?;
-        leader.stdin = None;
-        let id = Pid::from_child(&leader);
-        self.leaders.push(leader);
-        let lifeline = watchdog.stdin.as_mut().ok_or(io::ErrorKind::BrokenPipe)?;
-        lifeline.write_all(format!("{}\n", id.as_raw_nonzero()).as_bytes())?;
-        Ok(id)
+    fn new() -> io::Result<Self> {
+        let roster = tempfile::tempfile()?;
+        Ok(Self {
+            watchdog: shell(include_str!("watchdog.sh"), roster.try_clone()?.into())?,
+            roster,
+            leaders: Vec::new(),
+            free: Vec::new(),
+        })
     }
 
-    fn owns(&self, id: Pid) -> bool {
-        self.leaders
-            .iter()
-            .map(Pid::from_child)
-            .any(|own| own == id)
+    fn grow(&mut self) -> io::Result<usize> {
+        let (mut leader, position) = (shell("", Stdio::null())?, self.leaders.len());
+        leader.stdin = None;
+        self.leaders.push(leader);
+        self.list(position, None).map(|()| position)
+    }
+
+    fn id(&self, position: usize) -> Pid {
+        Pid::from_child(&self.leaders[position])
+    }
+
+    fn list(&self, position: usize, member: Option<Pid>) -> io::Result<()> {
+        let member = member
+            .map(|id| id.as_raw_pid().to_string())
+            .unwrap_or_default();
+        let line = format!("{:10} {member:10}\n", self.id(position).as_raw_pid());
+        self.roster
+            .write_all_at(line.as_bytes(), (position * line.len()) as u64)
     }
 }
 
 impl Drop for Pool {
     fn drop(&mut self) {
-        for mut leader in self
-            .watchdog
-            .take()
-            .into_iter()
-            .chain(self.leaders.drain(..))
-        {
-            signal(Pid::from_child(&leader), Signal::KILL);
+        for leader in [&mut self.watchdog].into_iter().chain(&mut self.leaders) {
+            signal(Pid::from_child(leader), Signal::KILL);
             _ = leader.wait();
         }
     }
 }
 
 /// Starts a shell in a group of its own, out of reach of the terminal's Ctrl-C.
-fn shell(script: &str) -> io::Result<Child> {
+fn shell(script: &str, stdout: Stdio) -> io::Result<Child> {
     Command::new("/bin/sh")
         .args(["-c", script])
         .env_clear()
         .current_dir("/")
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
+        .stdout(stdout)
         .stderr(Stdio::null())
         .process_group(0)
         .spawn()
@@ -105,6 +117,7 @@ pub(super) fn signal(group: Pid, signal: Signal) {
 /// A process group for one process and its children, who are killed when it is dropped.
 pub(super) struct Group {
     id: Pid,
+    position: usize,
     groups: Groups,
 }
 
@@ -112,14 +125,30 @@ impl Group {
     pub fn id(&self) -> Pid {
         self.id
     }
+
+    /// Tells the watchdog of the process, which may go on to lead a group of its own.
+    pub fn note(&self, member: Option<Pid>) {
+        // The line is already there, so this needs no room on the disk.
+        self.in_pool(|pool| _ = pool.list(self.position, member));
+    }
+
+    fn in_pool(&self, action: impl FnOnce(&mut Pool)) {
+        let mut pool = locked(&self.groups.0);
+        let is_ours = |pool: &&mut Pool| {
+            pool.leaders.get(self.position).map(Pid::from_child) == Some(self.id)
+        };
+        if let Some(pool) = pool.as_mut().filter(is_ours) {
+            action(pool);
+        }
+    }
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let mut pool = self.groups.lock();
-        if pool.owns(self.id) {
+        self.note(None);
+        self.in_pool(|pool| {
             signal(self.id, Signal::KILL);
-            pool.free.push(self.id);
-        }
+            pool.free.push(self.position);
+        });
     }
 }

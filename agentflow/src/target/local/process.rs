@@ -39,8 +39,10 @@ impl Process {
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
             .spawn()?;
+        let id = child.id().and_then(|id| Pid::from_raw(id.cast_signed()));
+        group.note(id);
         Ok(Self {
-            id: child.id().and_then(|id| Pid::from_raw(id.cast_signed())),
+            id,
             group: Some(group),
             stdout: Pipe::new(child.stdout.take()),
             stderr: Pipe::new(child.stderr.take()),

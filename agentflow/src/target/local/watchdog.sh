@@ -1,9 +1,10 @@
 # shellcheck shell=sh
-# Ends the Local target's processes if the orchestrator dies. Reads the ids of process groups, one
-# a line, and the end of its standard input is that death.
+# Ends the Local target's processes if the orchestrator dies. The end of standard input is that
+# death, and standard output is a file with the ids of the process groups.
 
+read -r _
 groups=
-while read -r group; do groups="$groups $group"; done
+while read -r line; do groups="$groups $line"; done <&1
 
 alive=
 for group in $groups; do kill -15 "-$group" && alive="$alive $group"; done
