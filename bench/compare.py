@@ -12,6 +12,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from page import seconds_to_draw
+
 REPO = Path(__file__).resolve().parent.parent
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", REPO / "target")) / "release"
 IMAGE = "agentflow-busybox"
@@ -238,6 +240,23 @@ def waiting() -> None:
             report(name, f"{sample.seconds * 1000:.0f} ms, {sample.peak_mib:.0f} MiB")
 
 
+def interfaces() -> None:
+    def front(nodes: int) -> Side:
+        return shell(f"{RELEASE}/workload store front {nodes} >/dev/null 2>progress")
+
+    def page(nodes: int) -> Side:
+        def side(scratch: Path) -> Sample:
+            ours("fan-out", nodes)(scratch)
+            return Sample(seconds_to_draw(RELEASE / "agentflow", scratch / "store"), 0, "")
+
+        return side
+
+    for nodes in (1000, 100_000):
+        run, drawn = medians(front(nodes), page(nodes), rounds=3)
+        report(f"{nodes:,} tasks through `cli::run`, progress to a file", per_node(run, nodes))
+        report(f"The viewer draws a fan-out of {nodes:,}", f"{drawn.seconds * 1000:.0f} ms")
+
+
 def agents() -> None:
     with tempfile.TemporaryDirectory() as store:
         for line in measure(RELEASE / "workload", store, "agents").printed.splitlines():
@@ -246,7 +265,8 @@ def agents() -> None:
 
 
 def main() -> None:
-    suites = [scheduling, scale, local, docker, events, workspace, compiling, waiting, agents]
+    suites = [scheduling, scale, local, docker, events, workspace, compiling]
+    suites += [waiting, interfaces, agents]
     names = [suite.__name__ for suite in suites]
     if unknown := set(sys.argv[1:]) - set(names):
         sys.exit(f"no workload is named {', '.join(unknown)}; choose from {', '.join(names)}")

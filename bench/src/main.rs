@@ -6,7 +6,7 @@
 mod agents;
 mod events;
 
-use std::{path::PathBuf, time::Instant};
+use std::{path::PathBuf, process::ExitCode, time::Instant};
 
 use agentflow::{
     graph::{Data, Handle, UNNAMED},
@@ -34,6 +34,8 @@ enum Workload {
     FanOut { nodes: u32 },
     /// The same from the builder.
     FanOutBuilder { nodes: u32 },
+    /// The same through the standard front.
+    Front { nodes: u32 },
     /// `sh -c true` on the host, one after another.
     LocalChain { nodes: u32 },
     /// `true` in containers, one after another.
@@ -81,13 +83,22 @@ async fn main() -> Result<(), BoxError> {
             assert_eq!(run(open()?, graph).await?, nodes);
         }
         Workload::FanOut { nodes } => {
-            let graph = graph!("fan-out", {
-                let all = for item in 0..nodes {
-                    async { item }
-                };
-                all
-            })?;
-            assert!(run(open()?, graph).await?.into_iter().eq(0..nodes));
+            assert!(
+                run(open()?, fan_out(nodes)?)
+                    .await?
+                    .into_iter()
+                    .eq(0..nodes)
+            );
+        }
+        Workload::Front { nodes } => {
+            #[derive(Parser)]
+            struct Program {
+                #[command(flatten)]
+                options: agentflow::cli::Options,
+            }
+            let Program { mut options } = Program::parse_from(["front"]);
+            options.store = store;
+            assert_eq!(options.run(&fan_out(nodes)?).await, ExitCode::SUCCESS);
         }
         Workload::FanOutBuilder { nodes } => {
             let mut graph = Graph::builder("fan-out");
@@ -165,6 +176,15 @@ async fn run<T: Data>(orchestrator: ResilientOrchestrator, graph: Graph<T>) -> R
         .run_named(graph.name(), &graph)
         .await?
         .output()?)
+}
+
+fn fan_out(nodes: u32) -> Result<Graph<Vec<u32>>, GraphError> {
+    graph!("fan-out", {
+        let all = for item in 0..nodes {
+            async { item }
+        };
+        all
+    })
 }
 
 fn chain(nodes: u32) -> Result<Graph<u32>, GraphError> {
