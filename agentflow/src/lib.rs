@@ -133,3 +133,13 @@ fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
 
 /// Any error from an application's own code.
 pub type BoxError = Box<dyn std::error::Error + Send + Sync>;
+
+/// Awaits a task, and passes its panic on.
+async fn joined<T>(task: tokio::task::JoinHandle<T>) -> T {
+    match task.await.map_err(|error| error.try_into_panic()) {
+        Ok(value) => value,
+        Err(Ok(panic)) => std::panic::resume_unwind(panic),
+        // The runtime is shutting down, and will drop the caller too.
+        Err(Err(_cancelled)) => std::future::pending().await,
+    }
+}

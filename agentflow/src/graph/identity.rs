@@ -3,7 +3,7 @@
 //! JSON won't do. It lists a `HashSet` in an order that changes from one process to the next, which
 //! would make a resumed run repeat finished work, and it writes `None` and `Some(())` alike.
 
-use std::{any::type_name, fmt::Display};
+use std::any::type_name;
 
 use serde::{Serialize, Serializer, ser};
 use serde_json::Error;
@@ -73,10 +73,6 @@ impl<'a> Serializer for &'a mut Hasher {
 
     fn serialize_str(self, value: &str) -> Result<(), Error> {
         self.leaf("str", value)
-    }
-
-    fn collect_str<T: Display + ?Sized>(self, value: &T) -> Result<(), Error> {
-        self.serialize_str(&value.to_string())
     }
 
     fn serialize_bytes(self, value: &[u8]) -> Result<(), Error> {

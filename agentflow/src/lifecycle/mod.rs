@@ -57,13 +57,5 @@ async fn blocking<T: Send + 'static>(quick: bool, work: impl FnOnce() -> T + Sen
     if quick {
         return work();
     }
-    match tokio::task::spawn_blocking(work)
-        .await
-        .map_err(|error| error.try_into_panic())
-    {
-        Ok(value) => value,
-        Err(Ok(payload)) => std::panic::resume_unwind(payload),
-        // The runtime is shutting down, and is about to drop this future too.
-        Err(Err(_)) => std::future::pending().await,
-    }
+    crate::joined(tokio::task::spawn_blocking(work)).await
 }

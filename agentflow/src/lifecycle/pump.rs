@@ -54,21 +54,6 @@ fn timed_out(timeout: Duration) -> NodeFailure {
     )
 }
 
-/// Awaits a call of the runner that starts something, unless the attempt must end first.
-async fn within<T>(
-    stop: &Stop,
-    deadline: Instant,
-    timeout: Duration,
-    call: impl Future<Output = Result<T, NodeFailure>>,
-) -> Result<T, NodeFailure> {
-    let timed = async {
-        tokio::time::timeout_at(deadline, guarded(Stage::Runner, call))
-            .await
-            .map_err(|_| timed_out(timeout))?
-    };
-    stop.or(timed).await.map_err(of_runner)
-}
-
 impl Session {
     pub(super) async fn open(
         runner: &dyn Runner,
@@ -93,13 +78,12 @@ impl Session {
 
     pub(super) async fn launch(&mut self, invocation: &Invocation) -> Result<Mask, NodeFailure> {
         self.is_live = true;
-        within(
-            &self.stop,
-            self.deadline,
-            self.timeout,
-            self.sandbox.launch(invocation),
-        )
-        .await
+        let launch = guarded(Stage::Runner, self.sandbox.launch(invocation));
+        let timed = async {
+            let launched = tokio::time::timeout_at(self.deadline, launch).await;
+            launched.map_err(|_| timed_out(self.timeout))?
+        };
+        self.stop.or(timed).await.map_err(of_runner)
     }
 
     /// Follows the process to its end, and collects its files. The exit is `None` if it had to be

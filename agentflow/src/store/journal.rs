@@ -33,7 +33,6 @@ pub(crate) struct Journal {
     store: Store,
     connection: Connection,
     run: RunRow,
-
     /// The nodes of earlier starts that this one has not reached.
     unvisited: HashMap<Box<str>, Row>,
     next_key: i64,
@@ -129,7 +128,6 @@ impl Journal {
                 owner: Some(owner.token.clone()),
                 record,
             },
-
             next_key: unvisited
                 .values()
                 .map(|row| row.0 + 1)

@@ -51,6 +51,21 @@ fn lock_path(store: &Store, token: &str) -> PathBuf {
     directory(store).join(token).with_extension("json")
 }
 
+/// Those of all owners that have a file, dead or alive.
+fn tokens(store: &Store) -> impl Iterator<Item = String> + use<> {
+    let entries = fs::read_dir(directory(store)).into_iter().flatten();
+    entries.filter_map(|entry| {
+        Some(
+            entry
+                .ok()?
+                .file_name()
+                .to_str()?
+                .strip_suffix(".json")?
+                .into(),
+        )
+    })
+}
+
 impl Owner {
     /// Registers a new owner, whose scratch directory will be in `temp`.
     pub(crate) fn register(
@@ -87,13 +102,8 @@ impl Owner {
     /// The owners that died without clearing what they made.
     pub(crate) fn dead(store: &Store) -> Vec<Self> {
         let _registry = lock_registry(store);
-        let adopt = |entry: io::Result<fs::DirEntry>| {
-            let path = entry.ok()?.path();
-            let token = path
-                .file_name()?
-                .to_str()?
-                .strip_suffix(".json")?
-                .to_owned();
+        let adopt = |token: String| {
+            let path = lock_path(store, &token);
             let lock = File::open(&path).ok()?;
             // Shared, so that readers still see the owner as dead.
             lock.try_lock_shared().ok()?;
@@ -111,26 +121,18 @@ impl Owner {
                 _lock: lock,
             })
         };
-        fs::read_dir(directory(store))
-            .into_iter()
-            .flatten()
-            .filter_map(adopt)
-            .collect()
+        tokens(store).filter_map(adopt).collect()
     }
 
     /// The token and the process of each live start of `run`. Unlike the run's row, this knows those
     /// that are still pulling an image or taking a snapshot, or are about to be refused.
     pub(super) fn of_run(store: &Store, run: &RunName) -> impl Iterator<Item = (String, u32)> {
-        fs::read_dir(directory(store))
-            .into_iter()
-            .flatten()
-            .filter_map(move |entry| {
-                let path = entry.ok()?.path();
-                let token = path.file_name()?.to_str()?.strip_suffix(".json")?;
-                let owner: Leftovers = serde_json::from_slice(&fs::read(&path).ok()?).ok()?;
-                let is_live = owner.run == *run && Self::is_alive(store, token).unwrap_or(true);
-                is_live.then(|| (token.into(), owner.pid))
-            })
+        tokens(store).filter_map(move |token| {
+            let file = fs::read(lock_path(store, &token)).ok()?;
+            let owner: Leftovers = serde_json::from_slice(&file).ok()?;
+            let is_live = owner.run == *run && Self::is_alive(store, &token).unwrap_or(true);
+            is_live.then_some((token, owner.pid))
+        })
     }
 
     pub(super) fn is_alive(store: &Store, token: &str) -> Result<bool> {

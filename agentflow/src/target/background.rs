@@ -1,7 +1,5 @@
 //! Work that nobody waits for until the runner shuts down.
 
-use std::panic::resume_unwind;
-
 use tokio::{runtime::Handle, sync::watch, task::JoinHandle};
 
 /// Counts tasks, so that clean-up leaves a node's critical path and still finishes.
@@ -43,10 +41,6 @@ impl Background {
 
 /// If nobody takes the result, it is dropped before the task stops counting.
 async fn join<T>(task: JoinHandle<(T, watch::Receiver<()>)>) -> T {
-    match task.await.map_err(|error| error.try_into_panic()) {
-        Ok((result, _pending)) => result,
-        Err(Ok(panic)) => resume_unwind(panic),
-        // The runtime is shutting down, and will drop the caller too.
-        Err(Err(_cancelled)) => std::future::pending().await,
-    }
+    let (result, _pending) = crate::joined(task).await;
+    result
 }

@@ -15,7 +15,6 @@ use super::{
     cache::Cache,
     checkout::Files,
     copy::WorkingCopy,
-    description::Source,
     dir::{Dir, resolve, temporary_name},
     error::At,
     git::{History, Repository},
@@ -82,7 +81,7 @@ impl Copies {
             return Ok(copies);
         };
         let directory = directory.canonicalize().at(directory)?;
-        let is_live = matches!(workspace.source, Source::Live(_));
+        let is_live = workspace.is_live();
         let mut hidden = Vec::new();
         for path in private
             .iter()

@@ -6,7 +6,7 @@
 
 use std::{
     collections::HashMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
@@ -17,6 +17,7 @@ use super::{
     container::{Container, Containers},
 };
 use crate::{
+    locked,
     target::launcher::{Channel, Chunk},
     trace::NodeFailure,
 };
@@ -72,20 +73,16 @@ impl Namespaces {
     /// Takes back a namespace in which no process of a node is left.
     pub fn put_back(&self, namespace: Namespace) {
         let network = namespace.network.clone();
-        self.lock().entry(network).or_default().push(namespace);
+        locked(&self.0).entry(network).or_default().push(namespace);
     }
 
     /// Starts to remove them all.
     pub fn clear(&self) {
-        self.lock().clear();
+        locked(&self.0).clear();
     }
 
     fn pop(&self, network: &Network) -> Option<Namespace> {
-        self.lock().get_mut(network)?.pop()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, HashMap<Network, Vec<Namespace>>> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0).get_mut(network)?.pop()
     }
 }
 

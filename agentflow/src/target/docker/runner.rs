@@ -3,7 +3,7 @@
 use std::{
     collections::HashMap,
     fmt,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
 };
 
 use async_trait::async_trait;
@@ -11,6 +11,7 @@ use tokio::sync::OnceCell;
 
 use super::{Docker, Engine, container::Containers, namespace::Namespaces, sandbox::DockerSandbox};
 use crate::{
+    locked,
     target::{Provisioned, RunContext, Runner, Sandbox, SandboxSpec, Target, misuse},
     trace::NodeFailure,
 };
@@ -54,10 +55,6 @@ impl DockerRunner {
         };
         self.containers.get_or_try_init(connect).await
     }
-
-    fn images(&self) -> MutexGuard<'_, HashMap<String, String>> {
-        self.images.lock().unwrap_or_else(PoisonError::into_inner)
-    }
 }
 
 fn settings(target: &Target) -> Result<&Docker, NodeFailure> {
@@ -78,8 +75,7 @@ impl Runner for DockerRunner {
         let engine = &self.containers().await?.engine;
         engine.check(target).await?;
         let id = engine.image(&target.image, progress).await?;
-        let id = self
-            .images()
+        let id = locked(&self.images)
             .entry(target.image.clone())
             .or_insert(id)
             .clone();
@@ -88,7 +84,7 @@ impl Runner for DockerRunner {
 
     async fn open(&self, spec: SandboxSpec) -> Result<Box<dyn Sandbox>, NodeFailure> {
         let target = settings(&spec.target)?;
-        let image_id = self.images().get(&target.image).cloned();
+        let image_id = locked(&self.images).get(&target.image).cloned();
         let image_id = image_id.ok_or_else(|| misuse("the target was not provisioned"))?;
         let containers = self.containers().await?;
         let sandbox = DockerSandbox::open(containers, &self.namespaces, image_id, target, &spec);
